@@ -1,0 +1,28 @@
+"""ldpnet: a multiprocess network simulator for private decentralized learning.
+
+The names in `__all__` are the whole public API; docs/python.md describes them. They load on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ldpnet.api import check, custom_model, load, run, verify
+    from ldpnet.errors import InputError, RunError
+    from ldpnet.runtime.result import Result
+
+__all__ = ["InputError", "Result", "RunError", "check", "custom_model", "load", "run", "verify"]
+
+_HOMES = {"InputError": "errors", "RunError": "errors", "Result": "runtime.result"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("ldpnet")
+    if name not in __all__:
+        raise AttributeError(f"module 'ldpnet' has no attribute {name!r}")
+    return getattr(import_module(f"ldpnet.{_HOMES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Sensitivity and privacy loss. The proofs are in docs/privacy.md."""

@@ -1,0 +1,99 @@
+"""What a difference in the gradient costs over a block of rounds.
+
+Two runs that saw the same messages differ by at most x = (P, Θ) in (ψ, θ), where
+
+    x_{t+1} = A_t x_t + γ_t (1, κ_t),    A_t = [[1 - c, λ_t L], [κ_t c, 1 - r + κ_t λ_t L]]
+
+and γ_t = λ_t w_t S is an `amount`. The cost is Σ_t (P_t/d_t)^p + (Θ_t/d_t)^p, with p = `norm` and each
+variable on its own grid d_t.
+"""
+
+import numpy as np
+
+from ldpnet.accounting.recurrence import apply, products, run_backward, run_forward
+from ldpnet.accounting.terms import Terms
+from ldpnet.agents.ledger import Ledger
+from ldpnet.arrays import Floats, Ints
+
+
+def transitions(terms: Terms, step: Floats, gain: Floats) -> Floats:
+    """A_t for each round."""
+    matrices = np.empty((len(step), 2, 2))
+    matrices[:, 0, 0] = 1 - terms.c
+    matrices[:, 0, 1] = step * terms.lipschitz
+    matrices[:, 1, 0] = gain * terms.c
+    matrices[:, 1, 1] = 1 - terms.r + gain * step * terms.lipschitz
+    return matrices
+
+
+class Response:
+    def __init__(self, terms: Terms, ledger: Ledger) -> None:
+        self._terms = terms
+        self._rounds = len(ledger)
+        self._matrices = transitions(terms, ledger.step, ledger.gain)
+        self._impulses = np.column_stack([np.ones(len(ledger)), ledger.gain])
+        self._precision = 1 / np.column_stack([ledger.psi_grid, ledger.theta_grid])
+
+    def price_sequence(self, carried: Floats, amounts: Floats) -> tuple[float, Floats]:
+        """The cost and the final x of one record that has an amount in every round."""
+        states = run_forward(self._matrices, carried, self._impulses * amounts[:, None])
+        cost = float(((states[:-1] * self._precision) ** self._terms.norm).sum())
+        return cost, states[-1]
+
+    def price_records(
+        self, carried: Floats, records: Ints, rounds: Ints, amounts: Floats
+    ) -> tuple[Floats, Floats]:
+        """The same for many records, each with an amount in a few rounds.
+
+        `records` index the rows of `carried`. The pairs (record, round) are distinct and ascending.
+        """
+        impulses = self._impulses[rounds] * amounts[:, None]
+        if self._terms.norm == 1:
+            costs = self._linear_costs(carried, records, rounds, impulses)
+        else:
+            costs = self._quadratic_costs(carried, records, rounds, impulses)
+        to_end = self._transitions_to_end()
+        final = carried @ to_end[0].T
+        for variable, share in enumerate(apply(to_end[rounds + 1], impulses).T):
+            final[:, variable] += np.bincount(records, share, len(carried))
+        return costs, final
+
+    def _transitions_to_end(self) -> Floats:
+        transposed, silence = self._matrices.transpose(0, 2, 1), np.zeros((self._rounds, 2))
+        return np.stack([run_backward(transposed, unit, silence) for unit in np.eye(2)], axis=1)
+
+    def _linear_costs(self, carried: Floats, records: Ints, rounds: Ints, impulses: Floats) -> Floats:
+        """The state x at round t goes on to cost v_t·x, where v_t = 1/d_t + A_tᵀ v_{t+1}."""
+        prices = run_backward(self._matrices.transpose(0, 2, 1), np.zeros(2), self._precision)
+        each = (prices[rounds + 1] * impulses).sum(axis=1)
+        return np.asarray(carried @ prices[0] + np.bincount(records, each, len(carried)))
+
+    def _quadratic_prices(self) -> Floats:
+        """The state x at round t goes on to cost xᵀM_t x, where M_t = diag(1/d_t²) + A_tᵀ M_{t+1} A_t."""
+        (a, b), (c, d) = self._matrices.transpose(1, 2, 0)
+        lifted = np.array(
+            [[a * a, 2 * a * c, c * c], [a * b, a * d + b * c, c * d], [b * b, 2 * b * d, d * d]]
+        )
+        own = np.zeros((self._rounds, 3))
+        own[:, ::2] = self._precision**2
+        return run_backward(lifted.transpose(2, 0, 1), np.zeros(3), own)[:, [[0, 1], [1, 2]]]
+
+    def _quadratic_costs(self, carried: Floats, records: Ints, rounds: Ints, impulses: Floats) -> Floats:
+        prices = self._quadratic_prices()
+        earlier = self._left_by_earlier_draws(carried, records, rounds, impulses)
+        each = (apply(prices[rounds + 1], impulses) * (impulses + 2 * earlier)).sum(axis=1)
+        return np.asarray(
+            (carried @ prices[0] * carried).sum(axis=1) + np.bincount(records, each, len(carried))
+        )
+
+    def _left_by_earlier_draws(
+        self, carried: Floats, records: Ints, rounds: Ints, impulses: Floats
+    ) -> Floats:
+        """For each draw, the x that its record has after that round, less the draw's own impulse."""
+        first = np.diff(records, prepend=-1) != 0
+        if first.all() and not carried[records].any():
+            return np.zeros_like(impulses)
+        steps = products(self._matrices, np.where(first, 0, np.roll(rounds, 1) + 1), rounds + 1)
+        inputs = apply(steps, np.where(first[:, None], carried[records], np.roll(impulses, 1, axis=0)))
+        steps[first] = 0
+        return run_forward(steps, np.zeros(2), inputs)[1:]

@@ -1,0 +1,1 @@
+"""Update rules and mechanisms: state and inbox in, state and message out. No I/O."""

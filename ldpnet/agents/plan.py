@@ -1,0 +1,70 @@
+"""Everything that one agent needs to run. The launcher compiles it from the config."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ldpnet.agents.algorithm import Algorithm, Channel
+from ldpnet.agents.ledger import Ledger
+from ldpnet.agents.mechanisms import Mechanism, Quantizer
+from ldpnet.agents.schedules import Schedule
+from ldpnet.arrays import AgentName, Floats, Ints
+from ldpnet.problems.gradients import Shard
+from ldpnet.problems.models import Model
+from ldpnet.problems.streams import Arrivals
+from ldpnet.randomness import Key
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """An agent's edges in one graph. Senders are in ascending order, which fixes the order of sums."""
+
+    senders: Ints
+    weights: Floats
+    receivers: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    index: int
+    name: AgentName
+    agents: int
+    rounds: int
+    links: dict[str, Links]
+    r: float
+    c: float
+    channels: tuple[Channel, ...]
+    algorithm: Algorithm
+    mechanism: Mechanism
+    model: Model
+    shard: Shard
+    arrivals: Arrivals
+    start: Floats
+    step: Schedule
+    gain: Schedule
+    grid: Schedule | None
+    key: Key
+
+    def discloses(self, channel: Channel) -> bool:
+        """Whether anyone may learn this channel's quantized value, so that it costs privacy."""
+        return len(self.links[channel.graph].receivers) > 0
+
+    def grids(self, channel: Channel, start: int, stop: int) -> Floats:
+        """The channel's grid in each of these rounds; zero stands for exact values."""
+        if not channel.private or self.grid is None or not isinstance(self.mechanism, Quantizer):
+            return np.zeros(stop - start)
+        return self.grid.values(start, stop) * (self.mechanism.psi_scale if channel.name == "psi" else 1)
+
+    def ledger(self, start: int, step: Floats, gain: Floats, grids: dict[str, Floats]) -> Ledger:
+        """The account of rounds from `start` on, in which the agent used these values."""
+        stop = start + len(step)
+        disclosed = {c.name: grids[c.name] for c in self.channels if c.private and self.discloses(c)}
+        theta, psi = (disclosed.get(name, np.full(len(step), np.inf)) for name in ("theta", "psi"))
+        return Ledger(
+            step, gain, theta, psi, self.arrivals.counts(start, stop), self.arrivals.draws(start, stop)
+        )
+
+    def expected_ledger(self, start: int, stop: int) -> Ledger:
+        """What the agent will report for these rounds."""
+        grids = {c.name: self.grids(c, start, stop) for c in self.channels if c.private}
+        return self.ledger(start, self.step.values(start, stop), self.gain.values(start, stop), grids)

@@ -1,0 +1,56 @@
+"""Values that change by round: the step λ_t and the grid d_t."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from annotated_types import Ge, Le
+
+from ldpnet.arrays import AgentName, Floats
+from ldpnet.options import Options, PerAgent, Positive, per_agent
+
+Decay = Annotated[float, Ge(0), Le(4)]
+Offset = Annotated[float, Ge(1)]
+
+
+@dataclass(frozen=True)
+class PowerLaw:
+    """`initial` · (`offset`/(t + `offset`))^`decay`."""
+
+    initial: float
+    decay: float = 0.0
+    offset: float = 1.0
+
+    def values(self, start: int, stop: int) -> Floats:
+        return self.initial * (self.offset / (np.arange(start, stop) + self.offset)) ** self.decay
+
+
+@dataclass(frozen=True, eq=False)
+class Tabulated:
+    """`initial` times a table of values. The last one holds for all later rounds."""
+
+    table: Floats
+    initial: float = 1.0
+
+    def values(self, start: int, stop: int) -> Floats:
+        return self.initial * self.table[np.minimum(np.arange(start, stop), len(self.table) - 1)]
+
+
+Schedule = PowerLaw | Tabulated
+
+
+@dataclass(frozen=True)
+class ScheduleOptions(Options):
+    """A power law whose `initial` and `decay` may differ by agent."""
+
+    initial: PerAgent[Positive] = 1.0
+    decay: PerAgent[Decay] = 0.0
+    offset: Offset = 1.0
+
+    def for_agents(self, names: list[AgentName], key: str, table: Floats | None = None) -> list[Schedule]:
+        """Each agent's schedule. A `table` from a Python function takes the power law's place."""
+        initials = per_agent(self.initial, names, f"{key}.initial")
+        if table is not None:
+            return [Tabulated(table, initial) for initial in initials]
+        decays = per_agent(self.decay, names, f"{key}.decay")
+        return [PowerLaw(*pair, self.offset) for pair in zip(initials, decays, strict=True)]

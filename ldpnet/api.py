@@ -1,0 +1,128 @@
+"""The Python API."""
+
+import contextlib
+import os
+import tempfile
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ldpnet.arrays import Floats
+from ldpnet.config.arguments import ConfigArgument, interpret
+from ldpnet.config.load import prepare
+from ldpnet.config.validate import validate_options
+from ldpnet.errors import InputError, RunError
+from ldpnet.problems.custom import FunctionModel, RecordFunction
+from ldpnet.problems.models import Model
+from ldpnet.runtime.folder import RunFolder, claim_folder
+from ldpnet.runtime.forecast import forecast
+from ldpnet.runtime.launch import execute, open_run
+from ldpnet.runtime.result import Result
+from ldpnet.runtime.signals import StopRequest
+from ldpnet.runtime.verify import Verdict, verify_run
+
+PathArgument = str | os.PathLike[str]
+
+
+def run(
+    config: ConfigArgument = None,
+    *,
+    out: PathArgument | None = None,
+    settings: Mapping[str, Any] | None = None,
+    show: bool = False,
+    **arguments: Any,
+) -> Result:
+    """Run a simulation and return its arrays.
+
+    `config` is a YAML file, an example's name or a dict. Keyword arguments override it: any top-level
+    config key (`rounds`, `seed`, `model`, `mechanism`, ...), and
+
+    - `graph`: a networkx graph, or a pair of them for θ and ψ
+    - `data`: one `(X, y)` or `X` per agent, as a list or a dict by name; `test`: one `(X, y)`
+    - `step`, `grid`: a number, a dict as in YAML, a function of the round, or an array
+    - `engine`: "processes" or "inline"; `history=True` keeps θ and ψ of every evaluated round
+
+    `settings` holds dotted keys, as `--set` does. The run folder is kept only if `out` names it.
+    `show` displays the run as the command line does. Raises InputError or RunError.
+    """
+    source, supplied = interpret(config, {**arguments, **(settings or {})})
+    if out is None:
+        source.set("trace", "none", "argument")  # Nobody could read it afterwards.
+    setup = prepare(source, supplied)
+    for warning in setup.warnings:
+        warnings.warn(warning, stacklevel=2)
+    outlook = forecast(setup)
+    with contextlib.ExitStack() as cleanup:
+        path = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="ldpnet-")) if out is None else out
+        folder = RunFolder(claim_folder(Path(path), "run"))
+        job = open_run(setup, outlook, folder)
+        if show:
+            from ldpnet.views.display import open_display
+            from ldpnet.views.watch import watching
+
+            cleanup.enter_context(watching(folder, open_display("auto")))
+        with StopRequest() as stop:
+            summary = execute(setup, job, stop)
+        result = replace(Result.read(folder), folder=None if out is None else folder.path)
+        if summary["status"] == "failed":
+            error = RunError(summary["error"])
+            error.result = result
+            if folder.output.exists():
+                error.add_note(folder.output.read_text(encoding="utf-8", errors="replace")[-3000:])
+            raise error
+    if summary["status"] == "interrupted":
+        raise KeyboardInterrupt
+    return result
+
+
+def check(
+    config: ConfigArgument = None, *, settings: Mapping[str, Any] | None = None, **arguments: Any
+) -> dict[str, Any]:
+    """What `ldpnet check --json` prints, for the arguments of `run`. Starts nothing."""
+    return forecast(prepare(*interpret(config, {**arguments, **(settings or {})})))
+
+
+def load(folder: PathArgument) -> Result:
+    """The result of a run that has ended."""
+    opened = RunFolder.open(Path(folder))
+    if not opened.summary.exists():
+        raise InputError(f"the run in {folder} has no summary: it is still going on, or it was killed")
+    return Result.read(opened)
+
+
+def verify(folder: PathArgument, *, model: Model | None = None) -> Verdict:
+    """Re-execute a run against its trace. Pass `model` again if it came from `custom_model`."""
+    return verify_run(RunFolder.open(Path(folder)), model)
+
+
+def custom_model(
+    *,
+    gradient: RecordFunction,
+    loss: RecordFunction | None = None,
+    predict: Callable[[Floats, Floats], Any] | None = None,
+    dimension: int | None = None,
+    l2: float = 0.0,
+    clip: float | None = None,
+    clip_norm: int = 2,
+) -> Model:
+    """A model from `gradient(theta, X, y)` and `loss(theta, X, y)`, each per record or the mean over X.
+
+    `loss` makes gaps available, and `predict(theta, X)`, which returns labels, accuracy. θ has
+    `dimension` entries, by default one per column of X. With `clip`, `gradient` gets one record a call.
+    """
+    if not callable(gradient) or not all(
+        function is None or callable(function) for function in (loss, predict)
+    ):
+        raise InputError("gradient, loss and predict must be functions")
+    if dimension is not None and dimension < 1:
+        raise InputError(f"dimension must be at least 1, not {dimension}")
+    options = validate_options(Model, {"l2": l2, "clip": clip, "clip_norm": clip_norm})
+    return FunctionModel(
+        loss_function=loss,
+        gradient_function=gradient,
+        predict_function=predict,
+        size=dimension,
+        **vars(options),
+    )

@@ -1,0 +1,220 @@
+"""The commands: parse, call, print. Imports are late, so that each command loads only what it needs."""
+
+import sys
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ldpnet.errors import InputError, RunError
+from ldpnet.views import text
+
+if TYPE_CHECKING:
+    from ldpnet.config.source import Source
+
+EXIT_STATUS = {"complete": 0, "interrupted": 130, "failed": 1}
+PATH = click.Path(path_type=Path)
+
+overrides_option = click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a dotted key with a YAML value."
+)
+log_format_option = click.option(
+    "--log-format",
+    type=click.Choice(["auto", "plain", "json"]),
+    default="auto",
+    help="auto is the live view in a terminal, and plain lines elsewhere.",
+)
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (InputError, RunError, OSError, MemoryError) as error:
+            text.stderr().line(f"error: {text.safe(error) or 'out of memory'}")
+            sys.exit(2 if isinstance(error, InputError) else 1)
+        except KeyboardInterrupt:
+            sys.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="ldpnet")
+def cli() -> None:
+    """Simulate private decentralized learning, and learn what the privacy costs.
+
+    CONFIG is a YAML file or the name of an example. Start with: ldpnet run sensors
+    """
+
+
+def _source(config: Path, overrides: tuple[str, ...]) -> "Source":
+    from ldpnet.config.examples import find_config
+    from ldpnet.config.source import read_source
+
+    source = read_source(find_config(config))
+    source.override(overrides)
+    return source
+
+
+@cli.command()
+@click.argument("config", type=PATH)
+@click.option("--out", type=PATH, help="The run folder. Default: a new one under runs/.")
+@overrides_option
+@click.option("--engine", type=click.Choice(["processes", "inline"]), help="Default: processes.")
+@log_format_option
+def run(
+    config: Path, out: Path | None, overrides: tuple[str, ...], engine: str | None, log_format: str
+) -> None:
+    """Check CONFIG, run it, and show it live."""
+    from ldpnet.config.load import prepare
+    from ldpnet.runtime.folder import RunFolder, claim_folder
+    from ldpnet.runtime.forecast import forecast
+    from ldpnet.runtime.launch import execute, open_run
+    from ldpnet.runtime.signals import StopRequest
+    from ldpnet.views.display import open_display
+    from ldpnet.views.watch import watching
+
+    source = _source(config, overrides)
+    if engine:
+        source.set("runtime.engine", engine, "--engine")
+    setup = prepare(source)
+    outlook = forecast(setup)
+    with StopRequest() as stop:
+        folder = RunFolder(claim_folder(out, config.stem))
+        display = open_display(log_format)
+        display.forecast(outlook)
+        job = open_run(setup, outlook, folder)
+        with watching(folder, display):
+            summary = execute(setup, job, stop)
+    display.summary(summary, str(folder.path))
+    _exit_like(summary)
+
+
+def _exit_like(summary: dict[str, Any]) -> None:
+    if summary["status"] == "failed":
+        raise RunError(summary["error"])
+    sys.exit(EXIT_STATUS[summary["status"]])
+
+
+@cli.command()
+@click.argument("config", type=PATH)
+@overrides_option
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def check(config: Path, overrides: tuple[str, ...], as_json: bool) -> None:
+    """Show CONFIG's graph, predicted δ and problems. Starts nothing."""
+    from ldpnet.config.load import prepare
+    from ldpnet.runtime.folder import to_json
+    from ldpnet.runtime.forecast import forecast
+    from ldpnet.views.display import open_display
+
+    outlook = forecast(prepare(_source(config, overrides)))
+    if as_json:
+        text.stdout().line(to_json(outlook, indent=1))
+    else:
+        open_display("plain").forecast(outlook)
+
+
+@cli.command()
+@click.argument("folder", type=PATH)
+@log_format_option
+def watch(folder: Path, log_format: str) -> None:
+    """Follow the run in FOLDER, while it goes on or after it."""
+    from ldpnet.runtime.folder import RunFolder
+    from ldpnet.runtime.follow import Follower
+    from ldpnet.views import watch as view
+    from ldpnet.views.display import open_display
+
+    follower, display = Follower(RunFolder.open(folder)), open_display(log_format)
+    view.watch(follower, display, threading.Event())
+    if follower.summary is None:
+        raise RunError(f"the run in {folder} was killed before it could write a summary")
+    display.summary(follower.summary, str(folder))
+    if follower.summary["status"] == "failed":
+        raise RunError(follower.summary["error"])
+
+
+@cli.command()
+@click.argument("path", type=PATH)
+@click.option("--verify", is_flag=True, help="Re-execute every agent and compare. Needs the run folder.")
+@click.option("--speed", type=click.FloatRange(min=0), help="Rounds a second; 0 is as fast as possible.")
+@click.option("--from", "start", type=click.IntRange(min=0), default=0, help="The first round to show.")
+@click.option("--until", "stop", type=click.IntRange(min=1), help="The first round not to show.")
+@click.option("--agent", "agents", multiple=True, help="Only what this agent sent or received.")
+@click.option("--edge", "edges", multiple=True, metavar="FROM:TO", help="Only what crossed this edge.")
+@click.option("--json", "--dump", "as_json", is_flag=True, help="Print each message as a line of JSON.")
+@log_format_option
+def replay(
+    path: Path,
+    verify: bool,
+    speed: float | None,
+    start: int,
+    stop: int | None,
+    agents: tuple[str, ...],
+    edges: tuple[str, ...],
+    as_json: bool,
+    log_format: str,
+) -> None:
+    """Play the trace in PATH: a run folder, a trace folder or one trace file."""
+    from ldpnet.runtime.replay import Replay
+    from ldpnet.views.display import open_display
+    from ldpnet.views.playback import dump, play
+
+    if verify:
+        if start or stop or agents or edges or as_json:
+            raise InputError("--verify checks the whole trace, and takes no filter and no --json")
+        return _verify(path)
+    trace = Replay(path, agents, edges)
+    if as_json:
+        shown = dump(trace, text.stdout(), start, stop)
+    else:
+        shown = play(trace, str(path), open_display(log_format), speed, start, stop)
+    for flaw in trace.flaws[:10]:
+        text.stderr().line(f"warning: {text.safe(flaw)}")
+    if start and not shown:
+        raise InputError(f"--from {start}: the trace has no rounds in that range")
+
+
+def _verify(path: Path) -> None:
+    from ldpnet.runtime.folder import RunFolder
+    from ldpnet.runtime.verify import verify_run
+
+    homes = [RunFolder(p) for p in (path, *path.absolute().parents[:2]) if RunFolder(p).manifest.is_file()]
+    if (
+        not path.exists()
+        or not homes
+        or not (homes[0].path == path or "trace" in (path.name, path.parent.name))
+    ):
+        raise InputError(f"{path} is not a run folder; --verify needs one, as a trace holds no data or seed")
+    verdict = verify_run(homes[0])
+    if not verdict.ok:
+        raise RunError(
+            f"verification failed at agent {verdict.agent}, round {verdict.round}: {verdict.problem}"
+        )
+    for note in verdict.notes:
+        text.stderr().line(f"warning: {text.safe(note)}")
+    extent = "as far as the trace goes" if verdict.notes else "the whole trace"
+    text.stdout().line(
+        f"Verified {extent}: {verdict.messages:,} messages in {verdict.rounds:,} rounds match."
+    )
+
+
+@cli.command()
+@click.argument("example", required=False)
+@click.option("--out", type=PATH, help="The file to write. Default: EXAMPLE.yaml.")
+def init(example: str | None, out: Path | None) -> None:
+    """List the examples, or write EXAMPLE out to edit."""
+    from ldpnet.config import examples
+
+    output = text.stdout()
+    if example is None:
+        for name, path in examples.examples().items():
+            output.line(f"{name:20} {path.read_text(encoding='utf-8').splitlines()[0].lstrip('# ')}")
+        return
+    original = examples.example(example)
+    target = out or Path(original.name)
+    try:
+        with target.open("xb") as file:
+            file.write(original.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot write {target}: {error.strerror}") from error
+    output.line(text.safe(f"Wrote {target}"))

@@ -1,0 +1,107 @@
+"""Catching what is bound to fail, and warning of what may, before a run starts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ldpnet.agents.mechanisms import Rounding
+from ldpnet.agents.schedules import PowerLaw
+from ldpnet.agents.tracking import Tracking
+from ldpnet.arrays import Floats
+from ldpnet.config.setup import Setup, measured_curvature
+from ldpnet.config.stability import FATAL_GROWTH, WORRYING_GROWTH, bearable_step, error_growth
+from ldpnet.errors import SettingError, listing
+from ldpnet.problems.sensor import Sensor
+
+FATAL_GAIN = 1e3
+
+
+def check_setup(setup: Setup) -> list[str]:
+    """The warnings. Raises SettingError for a run that would explode, unless that is allowed."""
+    warnings: list[str] = []
+    if isinstance(setup.config.algorithm, Tracking):
+        try:
+            _refuse_huge_gain(setup)
+            warnings.extend(_growth(setup))
+        except SettingError as error:
+            if not setup.config.algorithm.allow_unstable:
+                hint = "To run it anyway, set algorithm.allow_unstable: true"
+                raise SettingError(error.key, f"{error.message}. {hint}") from None
+            warnings.append(str(error))
+        warnings.extend(_exponents(setup))
+    return [*warnings, *_streams(setup)]
+
+
+def _refuse_huge_gain(setup: Setup) -> None:
+    round_, agent = np.unravel_index(setup.gains.argmax(), setup.gains.shape)
+    if (largest := setup.gains[round_, agent]) > FATAL_GAIN:
+        kind = setup.config.algorithm.eigenvector
+        when = f" in round {round_}" if kind == "online" else ""
+        raise SettingError(
+            "algorithm.eigenvector",
+            f"the `{kind}` gain of agent {setup.network.names[agent]} reaches {largest:.2g}{when} on this "
+            "graph, so the run will explode. Use `eigenvector: none`, which has the same optimum",
+        )
+
+
+def _growth(setup: Setup) -> Iterator[str]:
+    config, network, step = setup.config, setup.network, setup.plans[0].step
+    worst = measured_curvature(config, setup.problem)
+
+    def growth(curvature: Floats, gains: Floats = setup.gains) -> float:
+        return error_growth(network, gains, step, curvature, config.rounds)
+
+    def explain(factor: float, curvature: Floats, verb: str) -> str:
+        size = f"about {factor:.0e}-fold" if factor < np.inf else "without limit"
+        initial = bearable_step(network, setup.gains, step, curvature, config.rounds)
+        remedies = [f"lower algorithm.step.initial to {initial:g}"] if initial else []
+        if (
+            config.algorithm.eigenvector != "none"
+            and growth(curvature, np.ones((1, network.size))) < WORRYING_GROWTH
+        ):
+            remedies.append("use `eigenvector: none`")
+        remedy = " or ".join(remedies) or "lower the step or add edges"
+        return f"with this step and gain the run {verb} explode: errors grow {size}. Remedy: {remedy}"
+
+    # A bounded gradient cannot blow up, so for such models only the regularizer's curvature is certain.
+    exact = worst is not None and config.model.quadratic and config.model.clip is None
+    certain = worst if exact and worst is not None else np.full(network.size, config.model.l2)
+    if certain.any() and (factor := growth(certain)) > FATAL_GROWTH:
+        raise SettingError("algorithm.step", explain(factor, certain if worst is None else worst, "will"))
+    if worst is not None and config.model.clip is None and (factor := growth(worst)) > WORRYING_GROWTH:
+        yield explain(factor, worst, "may")
+
+
+def _exponents(setup: Setup) -> Iterator[str]:
+    """The paper needs 1/2 < ς < ν < 1, with ς the grid's decay and ν the step's."""
+    step = setup.plans[0].step
+    if not isinstance(step, PowerLaw):
+        return
+    if step.decay >= 1:
+        yield f"step decay {step.decay:g} is outside the paper's range (below 1): convergence is unproven"
+    decays = [plan.grid.decay for plan in setup.plans if isinstance(plan.grid, PowerLaw)]
+    if not decays or not isinstance(setup.config.mechanism, Rounding):
+        return
+    if min(decays) <= 0.5:
+        yield (
+            f"grid decay {min(decays):g} is outside the paper's range (above 1/2): "
+            "its guarantee of convergence to the exact optimum is lost"
+        )
+    if max(decays) >= step.decay:
+        yield (
+            f"grid decay {max(decays):g} is outside the paper's range (below step decay {step.decay:g}): "
+            "its guarantee that δ stays finite over unlimited rounds is lost"
+        )
+
+
+def _streams(setup: Setup) -> Iterator[str]:
+    config = setup.config
+    if config.algorithm.gradient == "batch":
+        dry = [p.name for p in setup.plans if p.arrivals.counts(config.rounds - 1, config.rounds)[0] == 0]
+        if dry:
+            yield (
+                f"agents {listing(dry)} run out of records before the last round and learn nothing after "
+                "that; use `gradient: history` or a `resample` stream"
+            )
+    elif config.model.clip is not None and isinstance(setup.plans[0].shard, Sensor):
+        yield "clipping under `history` keeps every reading, so rounds get ever slower; drop model.clip"

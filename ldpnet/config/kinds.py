@@ -1,0 +1,94 @@
+"""Finding the class behind a `kind`: built in, an entry point, or `file.py:Name`."""
+
+import hashlib
+import importlib.util
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, is_dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+
+import cloudpickle
+
+from ldpnet.agents.algorithm import Algorithm
+from ldpnet.agents.mechanisms import MECHANISMS, Mechanism
+from ldpnet.agents.tracking import ALGORITHMS
+from ldpnet.errors import SettingError, did_you_mean
+from ldpnet.problems.datasets import DATASETS, DataSource
+from ldpnet.problems.models import MODELS, Model
+from ldpnet.problems.partition import PARTITIONS, Partition
+from ldpnet.problems.supplied import Arrays
+from ldpnet.topology.graphs import GRAPHS, GraphKind
+
+
+@dataclass(frozen=True)
+class Family:
+    """Classes that can fill one place in a config. `selector` is the key that chooses among them."""
+
+    base: type
+    members: Mapping[str, type]
+    entry_point_group: str
+    selector: str = "kind"
+    default: str | None = None
+
+    def find(self, kind: str, folder: Path, key: str) -> type:
+        if kind in self.members:
+            return self.members[kind]
+        file, _, name = kind.rpartition(":")
+        installed = {point.name: point for point in entry_points(group=self.entry_point_group)}
+        if not file.endswith(".py") and kind not in installed:
+            raise SettingError(
+                key, f"unknown {self.selector} '{kind}'; {did_you_mean(kind, [*self.members, *installed])}"
+            )
+        try:
+            found = installed[kind].load() if kind in installed else getattr(_load_file(folder / file), name)
+        except Exception as error:
+            raise SettingError(key, f"could not load {kind}: {type(error).__name__}: {error}") from error
+        if not (isinstance(found, type) and issubclass(found, self.base) and is_dataclass(found)):
+            raise SettingError(key, f"{kind} must be a dataclass derived from {self.base.__name__}")
+        return found
+
+    def name_of(self, member: type) -> str:
+        """The inverse of `find`. A class that exists only in Python reads `python`."""
+        for name, known in self.members.items():
+            if known is member:
+                return name
+        if member.__module__.startswith(_FILE_MODULE):
+            return f"{sys.modules[member.__module__].__file__}:{member.__name__}"
+        for point in entry_points(group=self.entry_point_group):
+            if point.value == f"{member.__module__}:{member.__qualname__}":
+                return point.name
+        return "python"
+
+
+_FILE_MODULE = "ldpnet_user_"
+
+
+def _load_file(path: Path) -> ModuleType:
+    path = path.resolve()
+    name = _FILE_MODULE + hashlib.sha256(bytes(path) + path.read_bytes()).hexdigest()[:16]
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None and spec.loader is not None
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+        cloudpickle.register_pickle_by_value(module)  # Agent processes cannot import it by this name.
+    return sys.modules[name]
+
+
+FAMILIES: dict[type, Family] = {
+    family.base: family
+    for family in (
+        Family(GraphKind, GRAPHS, "ldpnet.graphs"),
+        Family(DataSource, {**DATASETS, "arrays": Arrays}, "ldpnet.data", selector="name"),
+        Family(Partition, PARTITIONS, "ldpnet.partitions"),
+        Family(Model, MODELS, "ldpnet.models"),
+        Family(Algorithm, ALGORITHMS, "ldpnet.algorithms", default="tracking"),
+        Family(Mechanism, MECHANISMS, "ldpnet.mechanisms", default="rounding"),
+    )
+}

@@ -1,0 +1,39 @@
+"""From settings to a checked setup, with every error pointing at its file and line."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from ruamel.yaml import YAML
+
+from ldpnet.config.checks import check_setup
+from ldpnet.config.schema import Config
+from ldpnet.config.setup import Setup, compile_config
+from ldpnet.config.source import Source
+from ldpnet.config.validate import to_plain, validate
+from ldpnet.errors import SettingError
+from ldpnet.problems.supplied import Supplied
+
+
+@contextmanager
+def located(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except SettingError as error:
+        raise source.locate(error) from None
+
+
+def prepare(source: Source, supplied: Supplied | None = None) -> Setup:
+    with located(source):
+        setup = compile_config(validate(source.values, source.folder), supplied or Supplied())
+        return replace(setup, warnings=check_setup(setup))
+
+
+def to_yaml(config: Config) -> str:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.allow_unicode = True
+    text = io.StringIO()
+    yaml.dump(to_plain(config), text)
+    return text.getvalue()

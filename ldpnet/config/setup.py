@@ -1,0 +1,152 @@
+"""Compiling a config into one plan per agent."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import networkx as nx
+import numpy as np
+from scipy import sparse
+
+from ldpnet.accounting.terms import Terms, Uncovered, terms_for
+from ldpnet.agents.mechanisms import NoMechanism, Quantizer
+from ldpnet.agents.plan import Links, Plan
+from ldpnet.agents.schedules import PowerLaw, Schedule, Tabulated
+from ldpnet.arrays import Floats
+from ldpnet.config.schema import Config, TwoGraphs
+from ldpnet.config.stability import bearable_step
+from ldpnet.errors import SettingError
+from ldpnet.options import MAX_AGENTS, MAX_PARAMETERS
+from ldpnet.problems.datasets import Problem
+from ldpnet.problems.models import MODELS
+from ldpnet.problems.records import Records
+from ldpnet.problems.supplied import Arrays, Supplied
+from ldpnet.randomness import Key
+from ldpnet.topology.gains import gain_table
+from ldpnet.topology.graphs import GraphKind
+from ldpnet.topology.network import Network, build_network
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A run, ready to start. `config` has every automatic choice filled in."""
+
+    config: Config
+    supplied: Supplied
+    network: Network
+    problem: Problem
+    gains: Floats
+    plans: list[Plan]
+    terms: list[Terms | Uncovered]
+    caveats: list[str]
+    warnings: list[str] = field(default_factory=list)
+
+
+def compile_config(config: Config, supplied: Supplied) -> Setup:
+    network = network_of(config)
+    private = Key.from_seed(config.seed, "private")
+    if isinstance(config.data, Arrays) and "features/0" in supplied.arrays:
+        problem = config.data.load_supplied(config.model, network.names, supplied)
+    else:
+        problem = config.data.load(config.model, network.names, private)
+    gains = gain_table(network, config.algorithm.eigenvector)
+    caveats = list(problem.caveats)
+    if config.algorithm.step.initial is None:
+        config = _with_automatic_step(config, network, problem, gains, caveats)
+    plans = _plans(config, supplied, network, problem, gains, private)
+    terms = [terms_for(plan, problem.bounds) for plan in plans]
+    return Setup(config, supplied, network, problem, gains, plans, terms, caveats)
+
+
+def network_of(config: Config) -> Network:
+    public = Key.from_seed(config.seed, "public")
+
+    def build(kind: GraphKind, key: str) -> nx.DiGraph:
+        try:
+            graph = kind.build(public.generator(0, key))
+        except SettingError as error:
+            raise SettingError(f"{key}.{error.key}".rstrip("."), error.message) from error
+        if len(graph) > MAX_AGENTS:
+            raise SettingError(key, f"{len(graph):,} agents are above the limit of {MAX_AGENTS:,}")
+        return graph
+
+    if isinstance(config.topology, TwoGraphs):
+        return build_network(
+            build(config.topology.theta, "topology.theta"), build(config.topology.psi, "topology.psi")
+        )
+    graph = build(config.topology, "topology")
+    return build_network(graph, graph)
+
+
+def measured_curvature(config: Config, problem: Problem) -> Floats | None:
+    """For each agent, the most that its loss can curve on the records it really has."""
+    model = config.model
+    values = [model.curvature(shard) if isinstance(shard, Records) else 1.0 for shard in problem.shards]
+    return None if None in values else np.array(values) + model.l2
+
+
+def _with_automatic_step(
+    config: Config, network: Network, problem: Problem, gains: Floats, caveats: list[str]
+) -> Config:
+    model, options = config.model, config.algorithm.step
+    private = not isinstance(config.mechanism, NoMechanism)
+    limit = model.lipschitz(problem.bounds, 2) + model.l2 if type(model) in MODELS.values() else math.inf
+    curvature = (
+        np.full(network.size, limit) if private and limit < math.inf else measured_curvature(config, problem)
+    )
+    if curvature is None:
+        raise SettingError("algorithm.step", "set a step: the curvature of this model is not known")
+    if private and limit == math.inf:
+        caveats.append("The step was chosen from the data's curvature; δ does not cover that choice.")
+    largest = PowerLaw(1 / max(float(curvature.max()), 1e-12), options.decay, options.offset)
+    initial = bearable_step(network, gains, largest, curvature, config.rounds) or largest.initial
+    return replace(config, algorithm=replace(config.algorithm, step=replace(options, initial=initial)))
+
+
+def _links(matrix: sparse.csr_array) -> list[Links]:
+    cuts, transposed = matrix.indptr[1:-1], matrix.tocsc()
+    receivers = np.split(transposed.indices.astype(np.int64), transposed.indptr[1:-1])
+    senders = np.split(matrix.indices.astype(np.int64), cuts)
+    return [Links(*own) for own in zip(senders, np.split(matrix.data, cuts), receivers, strict=True)]
+
+
+def _plans(
+    config: Config, supplied: Supplied, network: Network, problem: Problem, gains: Floats, key: Key
+) -> list[Plan]:
+    features = problem.bounds.features
+    dimension = config.model.dimension(features, len(problem.classes))
+    if dimension > MAX_PARAMETERS:
+        raise SettingError("model", f"{dimension:,} parameters are above the limit of {MAX_PARAMETERS:,}")
+    options = config.algorithm.step
+    assert options.initial is not None
+    step: Schedule = PowerLaw(options.initial, options.decay, options.offset)
+    if "step" in supplied.arrays:
+        step = Tabulated(supplied.arrays["step"], options.initial)
+    grids: list[Schedule] | list[None] = [None] * network.size
+    if isinstance(config.mechanism, Quantizer):
+        grids = config.mechanism.grid.for_agents(network.names, "mechanism.grid", supplied.arrays.get("grid"))
+    channels = config.algorithm.channels(dimension, network.size, len(gains))
+    theta_links, psi_links = _links(network.theta), _links(network.psi)
+    start, sizes = np.zeros(dimension), problem.sizes
+    return [
+        Plan(
+            index=i,
+            name=name,
+            agents=network.size,
+            rounds=config.rounds,
+            links={"theta": theta_links[i], "psi": psi_links[i]},
+            r=float(network.r[i]),
+            c=float(network.c[i]),
+            channels=channels,
+            algorithm=config.algorithm,
+            mechanism=config.mechanism,
+            model=config.model,
+            shard=problem.shards[i],
+            arrivals=config.data.stream.arrivals(sizes[i], features, key, i),
+            start=start,
+            step=step,
+            gain=Tabulated(gains[:, i]),
+            grid=grids[i],
+            key=key,
+        )
+        for i, name in enumerate(network.names)
+    ]

@@ -1,0 +1,168 @@
+"""Plain values to typed options and back. pydantic checks each value; this file walks the sections."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import MISSING, fields, is_dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, get_args, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
+
+from ldpnet.config.kinds import FAMILIES, Family
+from ldpnet.config.schema import Config, TwoGraphs
+from ldpnet.errors import SettingError, did_you_mean
+from ldpnet.topology.graphs import GraphKind
+
+# A section that has one of these keys needs no `kind`.
+IMPLIED_KINDS = {"edges": "edges"}
+
+
+def validate(values: Mapping[str, Any], folder: Path) -> Config:
+    config: Config = _section(Config, values, "", folder)
+    return config
+
+
+def validate_options(cls: type, values: Mapping[str, Any]) -> Any:
+    return _section(cls, values, "", Path.cwd())
+
+
+def _join(key: str, name: object) -> str:
+    return f"{key}.{name}" if key else str(name)
+
+
+@cache
+def _hints(cls: type) -> dict[str, Any]:
+    hints = get_type_hints(cls, include_extras=True)
+    return {field.name: hints[field.name] for field in fields(cls)}
+
+
+def _value(hint: Any, value: Any, key: str, folder: Path) -> Any:
+    choices = get_args(hint)
+    if TwoGraphs in choices:
+        hint = TwoGraphs if isinstance(value, dict) and value.keys() & {"theta", "psi"} else GraphKind
+    elif type(None) in choices and is_dataclass(choices[0]):
+        if value is None:
+            return None
+        hint = choices[0]
+    if isinstance(hint, type) and hint in FAMILIES:
+        return value if isinstance(value, hint) else _member(FAMILIES[hint], value, key, folder)
+    if isinstance(hint, type) and is_dataclass(hint):
+        return _section(hint, value, key, folder)
+    leaf = _leaf(hint, value, key)
+    return (folder / leaf.expanduser()).absolute() if isinstance(leaf, Path) else leaf
+
+
+def _member(family: Family, value: Any, key: str, folder: Path) -> Any:
+    options = {family.selector: value} if isinstance(value, str) else value
+    if not isinstance(options, dict):
+        raise SettingError(key, f"expected keys such as `{family.selector}:`, not {_shown(value)}")
+    options = dict(options)
+    implied = (kind for name, kind in IMPLIED_KINDS.items() if name in options and kind in family.members)
+    kind = options.pop(family.selector, next(implied, family.default))
+    if kind is None:
+        known = {family.selector, *(name for member in family.members.values() for name in _hints(member))}
+        for name in options.keys() - known:
+            raise SettingError(_join(key, name), f"unknown key; {did_you_mean(name, sorted(known))}")
+        raise SettingError(key, f"needs a `{family.selector}`; {did_you_mean('', family.members)}")
+    member = family.find(str(kind), folder, _join(key, family.selector))
+    return _section(member, options, key, folder, family)
+
+
+def _section(cls: type, value: Any, key: str, folder: Path, family: Family | None = None) -> Any:
+    hints = _hints(cls)
+    if "initial" in hints and "decay" in hints and type(value) in (int, float):
+        value = {"initial": value}  # A bare number is a constant schedule.
+    if not isinstance(value, dict):
+        raise SettingError(key, f"expected keys such as `{next(iter(hints))}:`, not {_shown(value)}")
+    for name in value:
+        if name not in hints:
+            raise SettingError(_join(key, name), _explain_unknown(str(name), cls, family))
+    for field in fields(cls):
+        if field.name not in value and field.default is MISSING and field.default_factory is MISSING:
+            raise SettingError(_join(key, field.name), "is required")
+    return cls(**{name: _value(hints[name], item, _join(key, name), folder) for name, item in value.items()})
+
+
+def _explain_unknown(name: str, cls: type, family: Family | None) -> str:
+    own = [*_hints(cls), *([family.selector] if family else [])]
+    if family and (others := [kind for kind, member in family.members.items() if name in _hints(member)]):
+        return f"is not an option of `{family.name_of(cls)}`; it belongs to {', '.join(others)}"
+    hint = did_you_mean(name, own)
+    elsewhere = [key for key in _all_keys(Config, "") if key.rpartition(".")[2] == name]
+    if elsewhere and (len(set(elsewhere)) == 1 or not hint.startswith("did")):
+        return f"unknown key here; did you mean '{min(elsewhere, key=len)}'?"
+    return f"unknown key; {hint}"
+
+
+def _all_keys(cls: type, key: str) -> Iterator[str]:
+    for name, hint in _hints(cls).items():
+        yield _join(key, name)
+        hint = GraphKind if TwoGraphs in get_args(hint) else hint
+        if isinstance(hint, type):
+            for member in (
+                FAMILIES[hint].members.values() if hint in FAMILIES else [hint] * is_dataclass(hint)
+            ):
+                yield from _all_keys(member, _join(key, name))
+
+
+@cache
+def _adapter(hint: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(hint)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Path):
+        return str(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"a {type(value).__name__} cannot be a setting")
+
+
+def _leaf(hint: Any, value: Any, key: str) -> Any:
+    try:
+        # Strict JSON mode takes a list for a tuple and 1 for 1.0, but never "3" or true for a number.
+        return _adapter(hint).validate_json(json.dumps(value, default=_plain, allow_nan=False), strict=True)
+    except ValidationError as failure:
+        raise _explain_invalid(failure, value, key) from None
+    except (TypeError, ValueError) as error:
+        raise SettingError(key, f"{_shown(value)} cannot be used: {error}") from error
+
+
+def _explain_invalid(failure: ValidationError, value: Any, key: str) -> SettingError:
+    """A union fails once per branch; the branch that got furthest is the one the user meant."""
+    found = []
+    for error in failure.errors():
+        inner, path = value, []
+        for step in error["loc"]:
+            if (isinstance(inner, list) and isinstance(step, int)) or (
+                isinstance(inner, dict) and step in inner
+            ):
+                inner = inner[step]  # type: ignore[index]
+                path.append(str(step))
+        found.append((len(path), not error["type"].endswith("_type"), error, path))
+    _, _, error, path = max(found, key=lambda entry: entry[:2])
+    message = error["msg"].replace("Input should", "should").replace("valid array", "list")
+    message = f"{message[0].lower()}{message[1:]}, not {_shown(error['input'])}"
+    if error["type"] == "literal_error" and isinstance(error["input"], str):
+        hint = did_you_mean(error["input"], str(error["ctx"]["expected"]).split("'")[1::2])
+        message += f"; {hint}" if hint.startswith("did") else ""
+    return SettingError(".".join([key, *path]), message)
+
+
+def _shown(value: Any) -> str:
+    text = "an empty value" if value is None else repr(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def to_plain(options: Any) -> Any:
+    """The settings, defaults included, as `validate` reads them. Python functions are left out."""
+    if isinstance(options, Path):
+        return str(options)
+    if not is_dataclass(options):
+        return options
+    plain = {f.name: getattr(options, f.name) for f in fields(options)}
+    named = {f.selector: f.name_of(type(options)) for f in FAMILIES.values() if isinstance(options, f.base)}
+    if "python" in named.values():
+        plain = {name: value for name, value in plain.items() if isinstance(value, int | float | str)}
+    return named | {name: to_plain(value) for name, value in plain.items()}

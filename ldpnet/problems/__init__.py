@@ -1,0 +1,1 @@
+"""Models, data sets, partitions, sample streams and the central optimum."""

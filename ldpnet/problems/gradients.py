@@ -1,0 +1,100 @@
+"""An agent's gradient ∇f_t, from the records it has received."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Literal
+
+import numpy as np
+
+from ldpnet.arrays import Floats
+from ldpnet.problems.models import Mean, Model
+from ldpnet.problems.records import Records
+from ldpnet.problems.sensor import Sensor
+from ldpnet.problems.streams import Arrivals
+
+GradientMode = Literal["history", "batch"]
+Shard = Records | Sensor
+Weighted = tuple[Records, Floats] | None
+
+
+class LocalGradient:
+    """Call it once a round, in order. A round with no record to learn from has gradient zero."""
+
+    def __init__(self, model: Model, shard: Shard, arrivals: Arrivals, mode: GradientMode) -> None:
+        self._model = model
+        self._rounds = weighted_records(model, shard, arrivals, mode)
+
+    def __call__(self, theta: Floats) -> Floats:
+        weighted = next(self._rounds)
+        if weighted is None:
+            return np.zeros_like(theta)
+        gradient = self._model.gradient(theta, *weighted)
+        return gradient + self._model.l2 * theta if self._model.l2 else gradient
+
+
+def weighted_records(
+    model: Model, shard: Shard, arrivals: Arrivals, mode: GradientMode
+) -> Iterator[Weighted]:
+    """Round by round, the records that f_t averages over and the weight of each."""
+    if mode == "batch":
+        return (_equally_weighted(batch) for batch in _batches(shard, arrivals))
+    if type(model) is Mean and model.clip is None:
+        return _running_mean(_batches(shard, arrivals))
+    if isinstance(shard, Sensor):
+        return _growing(shard.batches(arrivals))
+    return _prefixes(shard, arrivals) if arrivals.mode == "once" else _counted(shard, arrivals)
+
+
+def _equally_weighted(records: Records) -> Weighted:
+    return (records, np.full(len(records), 1 / len(records))) if len(records) else None
+
+
+def _batches(shard: Shard, arrivals: Arrivals) -> Iterator[Records]:
+    if isinstance(shard, Sensor):
+        return shard.batches(arrivals)
+    if arrivals.mode == "once":
+        return (shard[arrivals.received(t) : arrivals.received(t + 1)] for t in count())
+    return (shard[draws] for draws in arrivals.draws_by_round())
+
+
+def _running_mean(batches: Iterator[Records]) -> Iterator[Weighted]:
+    """The mean model's gradient is linear in the record, so one average record stands for all."""
+    total: Floats | float = 0.0
+    received = 0
+    label, weight = np.zeros(1), np.ones(1)
+    for batch in batches:
+        total = total + np.add.reduce(batch.features, axis=0, keepdims=True)
+        received += len(batch)
+        yield Records(total / received, label), weight
+
+
+def _prefixes(shard: Records, arrivals: Arrivals) -> Iterator[Weighted]:
+    held, weighted = 0, None
+    for t in count():
+        if arrivals.received(t + 1) != held:
+            held = arrivals.received(t + 1)
+            weighted = _equally_weighted(shard[:held])
+        yield weighted
+
+
+def _counted(shard: Records, arrivals: Arrivals) -> Iterator[Weighted]:
+    """Each distinct record once, weighed by how often it was drawn."""
+    slots = np.full(len(shard), -1)
+    store = Records(np.empty_like(shard.features), np.empty_like(shard.labels))
+    times_drawn = np.zeros(len(shard))
+    held = store[:0]
+    for t, draws in enumerate(arrivals.draws_by_round()):
+        if len(held) < len(shard) and len(new := np.unique(draws[slots[draws] < 0])):
+            places = np.arange(len(held), len(held) + len(new))
+            slots[new] = places
+            store.features[places], store.labels[places] = shard.features[new], shard.labels[new]
+            held = store[: len(held) + len(new)]
+        np.add.at(times_drawn, slots[draws], 1.0)
+        yield held, times_drawn[: len(held)] / arrivals.received(t + 1)
+
+
+def _growing(batches: Iterator[Records]) -> Iterator[Weighted]:
+    features = next(batches).features
+    while True:
+        yield _equally_weighted(Records(features, np.zeros(len(features))))
+        features = np.vstack([features, next(batches).features])

@@ -1,0 +1,77 @@
+"""Records, and the norm bounds that are enforced on them."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ldpnet.arrays import Array, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """Rows of features with one label each. Unlabelled data has zeros for labels."""
+
+    features: Floats
+    labels: Array
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __getitem__(self, rows: slice | Ints) -> "Records":
+        return Records(self.features[rows], self.labels[rows])
+
+    @cached_property
+    def targets(self) -> Floats:
+        return self.labels.astype(float)
+
+    def row_norms(self, p: int) -> Floats:
+        return self._l1_norms if p == 1 else self._l2_norms
+
+    @cached_property
+    def _l1_norms(self) -> Floats:
+        return np.asarray(np.abs(self.features).sum(axis=1))
+
+    @cached_property
+    def _l2_norms(self) -> Floats:
+        return np.asarray(np.sqrt(np.square(self.features).sum(axis=1)))
+
+
+@dataclass(frozen=True)
+class RowBounds:
+    """Limits on the ℓ1, ℓ2 and ℓ∞ norm of a row of `features` numbers. Infinite means no limit."""
+
+    features: int
+    l1: float = math.inf
+    l2: float = math.inf
+    box: float = math.inf
+
+    def enforce(self, rows: Floats) -> Floats:
+        """Clip to the box, then shrink each row that is too long. No row affects another."""
+        if self.box < math.inf:
+            rows = np.clip(rows, -self.box, self.box)
+        for p, limit in ((1, self.l1), (2, self.l2)):
+            if limit < math.inf:
+                rows = rows * shrink_factors(np.linalg.norm(rows, p, axis=1), limit)[:, None]
+        return rows
+
+    def tightened(self) -> Self:
+        """The same set of rows, with each limit lowered to what the others imply."""
+        box = min(self.box, self.l2, self.l1)
+        l1 = min(self.l1, math.sqrt(self.features) * self.l2, self.features * box)
+        return type(self)(self.features, l1, min(self.l2, math.sqrt(l1 * box)), box)
+
+    def with_intercept(self) -> Self:
+        """The limits after a constant 1 joins every row."""
+        own = self.tightened()
+        return type(self)(self.features + 1, own.l1 + 1, math.hypot(own.l2, 1), max(own.box, 1))
+
+    def norm(self, p: int) -> float:
+        return self.l1 if p == 1 else self.l2
+
+
+def shrink_factors(norms: Floats, limit: float) -> Floats:
+    """min(1, limit/norm)."""
+    return limit / np.maximum(norms, limit)

@@ -1,0 +1,99 @@
+"""Which records reach an agent in which round. None of it depends on what the records hold."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count
+from typing import Literal
+
+import numpy as np
+
+from ldpnet.arrays import Ints
+from ldpnet.errors import SettingError
+from ldpnet.options import Count, Options
+from ldpnet.randomness import Key, rounds_per_block
+
+StreamMode = Literal["once", "resample"]
+MAX_NUMBERS_PER_ROUND = 200_000_000
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """One agent's stream: `initial` records ahead of round 0, and `per_round` in every round.
+
+    `once` walks through a shard of `size` records, or through fresh ones if `size` is None. `resample`
+    draws from the shard with replacement; with `whole_shard_first` the initial records are the shard.
+    """
+
+    mode: StreamMode
+    size: int | None
+    initial: int
+    per_round: int
+    key: Key
+    agent: int
+    whole_shard_first: bool = False
+
+    def received(self, rounds: int) -> int:
+        """How many records arrive in the first `rounds` rounds."""
+        total = self.initial + self.per_round * rounds if rounds else 0
+        return min(total, self.size) if self.mode == "once" and self.size is not None else total
+
+    def counts(self, start: int, stop: int) -> Ints:
+        """How many records arrive in each of these rounds."""
+        totals = self.initial + self.per_round * np.arange(start, stop + 1)
+        if start == 0:
+            totals[0] = 0
+        if self.mode == "once" and self.size is not None:
+            totals = np.minimum(totals, self.size)
+        return np.diff(totals)
+
+    def draws(self, start: int, stop: int) -> Ints:
+        """The shard rows that `resample` draws in these rounds, in order. Empty under `once`."""
+        if self.mode == "once" or start == stop:
+            return np.empty(0, np.int64)
+        length = rounds_per_block(self.per_round, most=1024)
+        parts = [self._initial_draws()] if start == 0 else []
+        for block in range(start // length, (stop - 1) // length + 1):
+            first = block * length
+            parts.append(_block_draws(self, block, length)[max(start - first, 0) : stop - first].ravel())
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def draws_by_round(self) -> Iterator[Ints]:
+        length = rounds_per_block(self.per_round, most=1024)
+        yield self.draws(0, 1)
+        for block in count():
+            yield from _block_draws(self, block, length)[int(block == 0) :]
+
+    def _initial_draws(self) -> Ints:
+        if self.whole_shard_first:
+            return np.arange(self.initial)
+        return self.key.generator(self.agent, "initial draws").integers(self.size or 0, size=self.initial)
+
+
+@lru_cache(maxsize=32)
+def _block_draws(arrivals: Arrivals, block: int, length: int) -> Ints:
+    rng = arrivals.key.generator(arrivals.agent, "draws", block)
+    return rng.integers(arrivals.size or 0, size=(length, arrivals.per_round))
+
+
+@dataclass(frozen=True)
+class Stream(Options):
+    """With no counts given, a shard is there from the start and generated data gives one record a round."""
+
+    mode: StreamMode = "once"
+    initial: Count | Literal["all"] | None = None
+    per_round: Count | None = None
+
+    def arrivals(self, size: int | None, features: int, key: Key, agent: int) -> Arrivals:
+        mode = "once" if size is None else self.mode  # Generated data is always fresh.
+        unset = self.initial is None and self.per_round is None
+        whole = self.initial == "all" or (unset and mode == "once" and size is not None)
+        if whole and size is None:
+            raise SettingError("data.stream.initial", "generated data is endless, so it has no `all`")
+        initial = int((size if whole else self.initial) or 0)
+        per_round = self.per_round if self.per_round is not None else int(not whole or mode != "once")
+        if initial + per_round == 0:
+            raise SettingError("data.stream", "no record ever arrives; raise `initial` or `per_round`")
+        if (size is None or mode != "once") and (initial + per_round) * features > MAX_NUMBERS_PER_ROUND:
+            raise SettingError("data.stream", f"a round may bring at most {MAX_NUMBERS_PER_ROUND:,} numbers")
+        return Arrivals(mode, size, initial, per_round, key, agent, whole)

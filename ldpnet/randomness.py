@@ -1,0 +1,36 @@
+"""Randomness addressed by (key, agent, purpose, block of rounds).
+
+A draw depends on its address alone, so any engine, and a replay, finds the same numbers in any order.
+"""
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Key:
+    secret: bytes = field(repr=False)
+
+    @classmethod
+    def from_seed(cls, seed: int, role: str) -> Self:
+        """Keys of different roles say nothing about each other, short of guessing the seed."""
+        return cls(hashlib.sha256(f"ldpnet/{role}/{seed}".encode()).digest())
+
+    def _address(self, agent: int, purpose: str, block: int) -> bytes:
+        return self.secret + f"/{agent}/{purpose}/{block}".encode()
+
+    def generator(self, agent: int, purpose: str, block: int = 0) -> np.random.Generator:
+        digest = hashlib.sha256(self._address(agent, purpose, block)).digest()
+        return np.random.Generator(np.random.PCG64(int.from_bytes(digest, "little")))
+
+    def uniform(self, agent: int, purpose: str, block: int, shape: tuple[int, ...]) -> np.ndarray:
+        """Uniform draws on [0, 1)."""
+        return self.generator(agent, purpose, block).random(shape)
+
+
+def rounds_per_block(numbers_per_round: int, most: int = 256) -> int:
+    """How many rounds share one generator. It is part of a draw's address: changing it breaks replays."""
+    return max(1, min(most, 32_768 // max(1, numbers_per_round)))

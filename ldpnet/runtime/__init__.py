@@ -1,0 +1,1 @@
+"""Engines, agent and monitor processes, the run folder and replay."""

@@ -1,0 +1,122 @@
+"""The run folder. Only `trace/` is public; everything else is the simulator's private view."""
+
+import json
+import math
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+from ldpnet.errors import InputError
+
+FORMAT = 1
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """Strict JSON, in which a number that is not finite reads null."""
+
+    def finite(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: finite(inner) for key, inner in item.items()}
+        if isinstance(item, list | tuple):
+            return [finite(inner) for inner in item]
+        return None if isinstance(item, float) and not math.isfinite(item) else item
+
+    return json.dumps(finite(value), indent=indent)
+
+
+def write_json(path: Path, value: Any) -> None:
+    """A reader sees the whole file or none of it."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    partial.write_text(to_json(value, indent=1) + "\n", encoding="utf-8")
+    partial.replace(path)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        value = json.loads(path.read_text(encoding="utf-8"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+    if not isinstance(value, dict) or value.get("format") != FORMAT:
+        found = value.get("format") if isinstance(value, dict) else None
+        raise InputError(f"{path} has format {found}; this ldpnet reads format {FORMAT}")
+    return value
+
+
+def claim_folder(out: Path | None, stem: str) -> Path:
+    """Make `out`, or a new folder under runs/. Nothing that exists is overwritten."""
+    stamp = f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}"
+    for attempt in count(1):
+        path = out or Path("runs") / (stamp if attempt == 1 else f"{stamp}-{attempt}")
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            if not any(path.iterdir()):
+                (path / "private").mkdir(mode=0o700)  # Of two runs that race for a folder, one fails here.
+                return path
+        except FileExistsError:
+            if not path.is_dir():
+                raise InputError(f"cannot make {path}: a file is in the way") from None
+        except OSError as error:
+            raise InputError(f"cannot make {path}: {error.strerror}") from error
+        if out:
+            break
+    raise InputError(f"{out} already exists and is not empty; choose another --out")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        if not cls(path).manifest.is_file():
+            raise InputError(f"{path} is not a run folder: it has no run.json")
+        return cls(path)
+
+    @property
+    def manifest(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def trace(self) -> Path:
+        return self.path / "trace"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.csv"
+
+    @property
+    def summary(self) -> Path:
+        return self.path / "summary.json"
+
+    @property
+    def log_file(self) -> Path:
+        return self.path / "log.jsonl"
+
+    @property
+    def output(self) -> Path:
+        return self.path / "private" / "output.txt"
+
+    @property
+    def supplied(self) -> Path:
+        return self.path / "private" / "supplied.npz"
+
+    @property
+    def states(self) -> Path:
+        return self.path / "private" / "states.records"
+
+    def log(self, level: str, message: str, fields: Mapping[str, Any] | None = None) -> None:
+        """Any process may append; a line is one write. A log that cannot be written never ends a run."""
+        line = to_json({"time": time.time(), "level": level, "message": message, **(fields or {})})
+        try:
+            with self.log_file.open("ab") as file:
+                file.write(line.encode() + b"\n")
+        except OSError:
+            pass

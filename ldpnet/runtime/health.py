@@ -1,0 +1,76 @@
+"""Telling slow from waiting from stalled, so that only the culprit is named.
+
+Time here is the supervisor's own: it stands still while the supervisor, or the machine, is suspended.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import psutil
+
+from ldpnet.errors import listing
+
+SLOW_ROUND_SECONDS = 10.0
+START_SECONDS = 120.0
+
+
+@dataclass
+class Vitals:
+    """What the heartbeats of one process say. `cpu_seconds` is looked up only while they are missing."""
+
+    label: str
+    pid: int
+    round: int = 0
+    phase: str = "unborn"
+    waiting_for: list[int] = field(default_factory=list)
+    heard_at: float = 0.0
+    moved_at: float = 0.0
+    cpu_seconds: float = 0.0
+    called_slow: bool = False
+
+    def beat(self, now: float, round_: int, phase: str, waiting_for: list[int]) -> None:
+        if (round_, phase) != (self.round, self.phase):
+            self.moved_at = now
+        self.heard_at, self.round, self.phase, self.waiting_for = now, round_, phase, waiting_for
+        self.cpu_seconds = 0.0
+
+    def stall(self, now: float, stall_timeout: float, round_timeout: float) -> str | None:
+        """Why this process counts as stalled, if it does."""
+        if now - self.heard_at > min(2.0, stall_timeout / 2) and self._is_working():
+            self.heard_at = now  # A long call can hold the interpreter lock, and the heartbeat with it.
+        if now - self.heard_at > (START_SECONDS if self.phase == "unborn" else stall_timeout):
+            return f"no sign of life for {now - self.heard_at:.0f} s"
+        # The last beat before a long silent call may show any phase.
+        busy = self.phase in ("starting", "computing") or self.cpu_seconds > 0
+        if busy and self.phase != "finished" and now - self.moved_at > round_timeout:
+            return f"one round took longer than runtime.round_timeout, {round_timeout:g} s"
+        return None
+
+    def _is_working(self) -> bool:
+        try:
+            process = psutil.Process(self.pid)
+            used, running = sum(process.cpu_times()[:2]), process.status() == psutil.STATUS_RUNNING
+        except psutil.Error:
+            return False
+        previous, self.cpu_seconds = self.cpu_seconds, used
+        return running or 0 < previous < used
+
+    def became_slow(self, now: float) -> bool:
+        if self.called_slow or self.phase != "computing" or now - self.moved_at < SLOW_ROUND_SECONDS:
+            return False
+        self.called_slow = True
+        return True
+
+
+def deadlock(agents: Sequence[Vitals], now: float, stall_timeout: float) -> tuple[int, str] | None:
+    """If everyone has long been waiting, a frame was lost: the agent furthest behind, and its story."""
+    active = [index for index, agent in enumerate(agents) if agent.phase != "finished"]
+    if not active or now - max(agent.moved_at for agent in agents) <= 2 * stall_timeout:
+        return None
+    if any(
+        agents[i].phase != "waiting" or now - agents[i].heard_at > 1.0 or agents[i].cpu_seconds
+        for i in active
+    ):
+        return None
+    behind = min(active, key=lambda index: agents[index].round)
+    return behind, f"no frame came from {listing(agents[j].label for j in agents[behind].waiting_for)}"

@@ -1,0 +1,76 @@
+"""What the launcher hands to an engine."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from ldpnet.accounting.terms import Terms, Uncovered
+from ldpnet.agents.plan import Plan
+from ldpnet.arrays import AgentName
+from ldpnet.problems.records import Records
+from ldpnet.runtime.folder import RunFolder
+from ldpnet.runtime.telemetry import Evaluations
+
+Status = Literal["complete", "interrupted", "failed"]
+
+
+@dataclass(frozen=True)
+class AgentJob:
+    """`trace_header` is None if no trace is kept."""
+
+    plan: Plan
+    folder: RunFolder
+    trace_header: dict[str, Any] | None
+    evaluations: Evaluations
+
+
+@dataclass(frozen=True)
+class Job:
+    """The whole run, which is also all that the monitor needs. `facts` go into the summary as they are."""
+
+    agents: list[AgentJob]
+    terms: list[Terms | Uncovered]
+    test: Records | None
+    facts: dict[str, Any]
+    forecasts: list[dict[str, Any]]
+
+    @property
+    def plans(self) -> list[Plan]:
+        return [agent.plan for agent in self.agents]
+
+    @property
+    def folder(self) -> RunFolder:
+        return self.agents[0].folder
+
+
+@dataclass(frozen=True)
+class Commission:
+    """What the supervisor reads. Jobs stay pickled there, so that it loads none of the user's code."""
+
+    pickled_job: bytes
+    pickled_agents: list[bytes]
+    names: list[AgentName]
+    receivers: list[list[int]]
+    rounds: int
+    folder: RunFolder
+    ipc_folder: Path | None
+    import_path: list[str]
+    launcher_pid: int
+    start_method: str
+    stall_timeout: float
+    round_timeout: float
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a run ended. If an agent is to blame, `culprit` is its index and `verb` what happened to it.
+
+    Without a `round`, it is the last one that the culprit released.
+    """
+
+    status: Status
+    cause: str | None = None
+    culprit: int | None = None
+    round: int | None = None
+    verb: str = "failed"
+    pids: list[int] = field(default_factory=list)

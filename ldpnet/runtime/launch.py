@@ -1,0 +1,131 @@
+"""A run from start to end: fill the folder, drive an engine, and see that a summary gets written."""
+
+import hashlib
+import os
+import platform
+import time
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from ldpnet.accounting.tally import Tally
+from ldpnet.config.load import to_yaml
+from ldpnet.config.setup import Setup
+from ldpnet.config.validate import to_plain
+from ldpnet.errors import RunError
+from ldpnet.problems.records import Records
+from ldpnet.runtime.folder import FORMAT, RunFolder, read_json, write_json
+from ldpnet.runtime.job import AgentJob, Ending, Job
+from ldpnet.runtime.metrics import MetricsReader
+from ldpnet.runtime.signals import StopRequest
+from ldpnet.runtime.summary import write_summary
+from ldpnet.runtime.telemetry import Evaluations
+from ldpnet.transport.trace import trace_header
+
+EVALUATIONS = 500
+EVALUATED_ROWS = 50_000
+
+
+def data_fingerprint(setup: Setup) -> str:
+    digest = hashlib.sha256()
+    for shard in setup.problem.shards:
+        if isinstance(shard, Records):
+            digest.update(np.ascontiguousarray(shard.features).data)
+            digest.update(np.ascontiguousarray(shard.labels).tobytes())
+    return digest.hexdigest()
+
+
+def _public_settings(setup: Setup) -> dict[str, Any]:
+    """A list of what may go into a trace, so that a new setting stays out until it is added here."""
+    plain = to_plain(setup.config)
+    allowed = {
+        "model": ("kind", "l2", "clip", "clip_norm", "intercept"),
+        "algorithm": ("kind", "step", "gradient", "eigenvector"),
+        "mechanism": ("kind", "psi_scale"),
+    }
+    public = {
+        name: {key: plain[name][key] for key in keys if key in plain[name]} for name, keys in allowed.items()
+    }
+    for section in public.values():
+        section["kind"] = os.path.basename(section["kind"])  # A user's file has a private path.
+    return {**public, "simulation": True}
+
+
+def open_run(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
+    """Write what describes the run into its new folder. `outlook` is the forecast."""
+    config, names = setup.config, setup.network.names
+    options = config.monitor
+    count = options.evaluations or max(10, min(EVALUATIONS, EVALUATED_ROWS // len(names)))
+    evaluations = Evaluations.spread(config.rounds, count, options.history)
+    if options.every:
+        evaluations = Evaluations(options.every, frozenset(), options.history)
+    folder.config.write_text(to_yaml(config), encoding="utf-8")
+    if setup.supplied.arrays:
+        setup.supplied.save(folder.supplied)
+    if config.trace != "none":
+        folder.trace.mkdir()
+    for warning in setup.warnings:
+        folder.log("warning", warning)
+    manifest = {
+        **outlook,
+        "format": FORMAT,
+        "started": time.time(),
+        "launcher_pid": os.getpid(),
+        "data_fingerprint": data_fingerprint(setup),
+        "classes": setup.problem.classes,
+        "versions": {"python": platform.python_version()}
+        | {p: version(p) for p in ("ldpnet", "numpy", "scipy")},
+    }
+    write_json(folder.manifest, manifest)
+    public = _public_settings(setup)
+    absolute = RunFolder(folder.path.absolute())
+    agents = [
+        AgentJob(
+            plan, absolute, None if config.trace == "none" else trace_header(plan, names, public), evaluations
+        )
+        for plan in setup.plans
+    ]
+    facts = {"engine": config.runtime.engine, "simulation": True, "caveats": setup.caveats}
+    return Job(agents, setup.terms, setup.problem.test, facts, outlook["agents"])
+
+
+def execute(setup: Setup, job: Job, stop: StopRequest) -> dict[str, Any]:
+    """Run to the end, and return the summary."""
+    ending = None
+    try:
+        if setup.config.runtime.engine == "inline":
+            from ldpnet.runtime.inline import run_inline
+
+            run_inline(job, stop)
+        else:
+            from ldpnet.runtime.processes import run_processes
+
+            run_processes(job, setup.config.runtime, stop)
+    except KeyboardInterrupt:
+        ending = Ending("interrupted")
+    except (RunError, OSError) as error:
+        ending = Ending("failed", str(error))
+    except Exception as error:
+        _summarize_without_monitor(job, Ending("failed", f"{type(error).__name__}: {error}"))
+        raise
+    if not job.folder.summary.exists():
+        _summarize_without_monitor(job, ending or Ending("failed", _last_words(job.folder)))
+    return read_json(job.folder.summary)
+
+
+def _last_words(folder: RunFolder) -> str:
+    lines = (
+        folder.output.read_text(encoding="utf-8", errors="replace").splitlines()
+        if folder.output.exists()
+        else []
+    )
+    return next((line for line in reversed(lines) if line.startswith("the monitor ")), None) or (
+        f"the supervisor process ended unexpectedly{': ' + lines[-1] if lines else ''}"
+    )
+
+
+def _summarize_without_monitor(job: Job, ending: Ending) -> None:
+    evaluated = MetricsReader(job.folder.metrics, len(job.agents)).read()
+    tallies = [Tally(terms) for terms in job.terms]
+    write_summary(job, ending, tallies, [None] * len(tallies), evaluated[-1] if evaluated else [], {})

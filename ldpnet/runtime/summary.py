@@ -1,0 +1,105 @@
+"""summary.json."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ldpnet.accounting.tally import Tally, predict_per_draw
+from ldpnet.runtime.folder import FORMAT, write_json
+from ldpnet.runtime.job import Ending, Job
+from ldpnet.runtime.metrics import Metric
+from ldpnet.transport.trace import TraceReader, trace_path
+
+
+def most_rounds_released(job: Job, known: Sequence[int | None]) -> list[int]:
+    """An upper limit for each agent whose final report is missing, so that δ never counts too few rounds.
+
+    A frame is in the trace before it is sent. Without a trace: an agent is at most one round ahead of
+    each in-neighbour.
+    """
+    limits = [
+        agent.plan.rounds if count is None else count for agent, count in zip(job.agents, known, strict=True)
+    ]
+    silent = [agent for agent in job.agents if known[agent.plan.index] is None]
+    for agent in silent:
+        path = trace_path(agent.folder.trace, agent.plan.index)
+        if agent.trace_header is not None and path.is_file():
+            reader = TraceReader(path)
+            traced = sum(1 for _ in reader)
+            limits[agent.plan.index] = agent.plan.rounds if reader.damaged else traced
+    changed = True
+    while changed:
+        changed = False
+        for plan in (agent.plan for agent in silent):
+            limit = 1 + min(limits[j] for links in plan.links.values() for j in links.senders)
+            if limit < limits[plan.index]:
+                limits[plan.index], changed = limit, True
+    return limits
+
+
+def write_summary(
+    job: Job,
+    ending: Ending,
+    tallies: Sequence[Tally],
+    released: Sequence[int | None],
+    latest: Sequence[Metric],
+    traffic: dict[str, Any],
+) -> None:
+    """`latest` is the last round that was evaluated for all agents, and empty if there is none."""
+    latest = latest or [Metric(0, index) for index in range(len(job.agents))]
+    agents = []
+    for plan, tally, rounds, metric in zip(
+        job.plans, tallies, most_rounds_released(job, released), latest, strict=True
+    ):
+        tally.add_expected(plan, rounds)
+        loss, forecast = tally.loss(), job.forecasts[plan.index]
+        per_draw = forecast["delta_per_draw"]
+        if tally.rounds != plan.rounds and (partial := predict_per_draw(plan, tally.terms, tally.rounds)):
+            per_draw = partial.delta
+        agents.append(
+            {
+                **forecast,
+                "pid": ending.pids[plan.index] if ending.pids else None,
+                "delta": loss.delta,
+                "delta_bound": loss.bound,
+                "delta_reason": loss.reason,
+                "delta_per_draw": per_draw,
+                "rounds_released": tally.rounds,
+                **{name: getattr(metric, name) for name in Metric._fields[4:-1]},
+            }
+        )
+    seconds = max(metric.seconds for metric in latest)
+    failure = _failure(job, ending, tallies)
+    if ending.status == "failed":
+        job.folder.log("error", failure["error"])
+    write_json(
+        job.folder.summary,
+        {
+            "format": FORMAT,
+            "status": ending.status,
+            **failure,
+            "rounds": latest[0].round,
+            "seconds": seconds,
+            "rounds_per_second": latest[0].round / seconds if seconds else math.nan,
+            "bits_per_coordinate": None,
+            "malformed_frames": None,
+            **traffic,
+            **{
+                name: float(np.mean([getattr(m, name) for m in latest]))
+                for name in ("gap", "accuracy", "test_loss")
+            },
+            **job.facts,
+            "agents": agents,
+        },
+    )
+
+
+def _failure(job: Job, ending: Ending, tallies: Sequence[Tally]) -> dict[str, Any]:
+    if ending.culprit is None:
+        return {"error": ending.cause, "failed_agent": None, "failed_round": None}
+    name = job.plans[ending.culprit].name
+    round_ = max(0, tallies[ending.culprit].rounds - 1) if ending.round is None else ending.round
+    error = f"agent {name} {ending.verb} in round {round_}: {ending.cause}"
+    return {"error": error, "failed_agent": name, "failed_round": round_}

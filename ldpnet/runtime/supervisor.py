@@ -1,0 +1,263 @@
+"""The parent of all agent processes and the monitor, started as `python -m` so that no script is re-run.
+
+Its standard input carries the commission, and then stays open as a lifeline: when the launcher closes
+it, or dies, the run is stopped.
+"""
+
+import contextlib
+import multiprocessing
+import os
+import pickle
+import shutil
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from ldpnet.runtime.agent_process import agent_main
+from ldpnet.runtime.control import ChildStart
+from ldpnet.runtime.health import Vitals, deadlock
+from ldpnet.runtime.job import Commission, Ending
+from ldpnet.runtime.monitor_process import monitor_main
+from ldpnet.transport.records import pack, unpack
+
+TICK_SECONDS = 0.1
+ABORT_SECONDS = 2.0
+STOP_SECONDS = 5.0
+
+
+@dataclass
+class Child:
+    process: BaseProcess
+    connection: Connection
+    vitals: Vitals
+    address: str | None = None
+    begun: int | None = None
+    finished_rounds: int | None = None
+    gone: bool = False
+
+    @property
+    def settled(self) -> bool:
+        return self.gone or self.finished_rounds is not None
+
+    def order(self, kind: str, **fields: Any) -> None:
+        if not self.gone:
+            with contextlib.suppress(OSError):  # Its death shows as the end of its pipe.
+                self.connection.send_bytes(pack({"kind": kind, **fields}))
+
+    def kill(self) -> None:
+        self.gone = True
+        self.process.kill()
+
+
+class Supervisor:
+    def __init__(self, commission: Commission) -> None:
+        self.stop_requested = False
+        self._commission = commission
+        self._children: list[Child] = []
+        self._failure: Ending | None = None
+        self._now = 0.0
+        self._ticked_at = time.monotonic()
+        self._examined_at = 0.0
+
+    def start_children(self) -> None:
+        commission = self._commission
+        self._start("the monitor", monitor_main, commission.pickled_job)
+        for name, job in zip(commission.names, commission.pickled_agents, strict=True):
+            self._start(f"agent {name}", agent_main, job)
+        self._monitor, *self._agents = self._children
+
+    def _start(self, label: str, main: Callable[[ChildStart], None], job: bytes) -> None:
+        commission = self._commission
+        context: Any = multiprocessing.get_context(commission.start_method)
+        ours, theirs = context.Pipe()
+        inherited = [ours, *(child.connection for child in self._children)] * (
+            commission.start_method == "fork"
+        )
+        start = ChildStart(theirs, inherited, job, commission.import_path, commission.ipc_folder)
+        process = context.Process(target=main, args=(start,), name=label)
+        process.start()
+        theirs.close()
+        self._children.append(Child(process, ours, Vitals(label, process.pid)))
+
+    def supervise(self) -> None:
+        agents = self._agents
+        self._until(lambda: all(child.address for child in self._children) or self.stop_requested)
+        if not self._failure and not self.stop_requested:
+            self._start_run()
+            self._until(lambda: all(agent.settled for agent in agents) or self.stop_requested)
+            if not self._failure and not all(agent.settled for agent in agents):
+                self._stop_together()
+            self._abort_stragglers()
+        for agent in agents:
+            if agent.finished_rounds is None:
+                agent.kill()
+        self._have_summary_written()
+
+    def _start_run(self) -> None:
+        commission = self._commission
+        for agent, receivers in zip(self._agents, commission.receivers, strict=True):
+            peers = [(index, self._agents[index].address) for index in receivers]
+            agent.order("start", peers=peers, monitor=self._monitor.address)
+        fields = {
+            "event": "started",
+            "pids": [agent.vitals.pid for agent in self._agents],
+            "addresses": [agent.address for agent in self._agents],
+            "monitor_pid": self._monitor.vitals.pid,
+            "supervisor_pid": os.getpid(),
+        }
+        means = f"{commission.start_method}, {'ipc' if commission.ipc_folder else 'tcp'}"
+        message = f"started {len(self._agents)} agent processes and a monitor ({means})"
+        commission.folder.log("info", message, fields)
+
+    def _stop_together(self) -> None:
+        agents = self._agents
+        for agent in agents:
+            agent.order("pause")
+        if self._until(lambda: all(agent.begun is not None for agent in agents), STOP_SECONDS):
+            last = min(max(agent.begun or 0 for agent in agents), self._commission.rounds)
+            self._commission.folder.log("info", f"interrupted: all agents stop after {last} rounds")
+            for agent in agents:
+                agent.order("stop", round=last)
+            self._until(lambda: all(agent.settled for agent in agents), STOP_SECONDS)
+
+    def _abort_stragglers(self) -> None:
+        for agent in self._agents:
+            agent.order("abort")
+        self._until(lambda: all(a.settled for a in self._agents), ABORT_SECONDS, despite_failure=True)
+
+    def _have_summary_written(self) -> None:
+        complete = all(agent.finished_rounds == self._commission.rounds for agent in self._agents)
+        ending = self._failure or Ending("complete" if complete else "interrupted")
+        fields = asdict(ending) | {"pids": [agent.vitals.pid for agent in self._agents]}
+        reporting = [index for index, agent in enumerate(self._agents) if not agent.gone]
+        self._monitor.order("finish", ending=fields, reporting=reporting)
+        self._until(lambda: self._monitor.settled, despite_failure=True)
+
+    def _until(
+        self, reached: Callable[[], bool], seconds: float = float("inf"), despite_failure: bool = False
+    ) -> bool:
+        deadline = self._now + seconds
+        while not reached():
+            if self._now > deadline or (self._failure and not despite_failure):
+                return False
+            self._tick()
+        return True
+
+    def _tick(self) -> None:
+        listening = {child.connection: child for child in self._children if not child.gone}
+        ready = wait(list(listening), TICK_SECONDS)
+        moment = time.monotonic()
+        self._now += min(moment - self._ticked_at, 3 * TICK_SECONDS)
+        self._ticked_at = moment
+        for child in (listening[connection] for connection in ready):  # type: ignore[index]
+            try:
+                self._hear(child, unpack(child.connection.recv_bytes()))
+            except (EOFError, OSError):
+                self._bury(child)
+        if self._now - self._examined_at >= 5 * TICK_SECONDS:
+            self._examined_at = self._now
+            self._examine()
+
+    def _hear(self, child: Child, message: dict[str, Any]) -> None:
+        match message["kind"]:
+            case "beat":
+                child.vitals.beat(self._now, message["round"], message["phase"], message["waiting_for"])
+            case "ready":
+                child.address = message["address"]
+            case "paused":
+                child.begun = message["begun"]
+            case "done":
+                child.finished_rounds = message["rounds"]
+            case "failed":
+                self._fail(child, "failed", message["cause"], message["round"])
+                if child is self._monitor:
+                    child.kill()
+
+    def _bury(self, child: Child) -> None:
+        child.gone = True
+        child.process.join(1)
+        code = child.process.exitcode or 0
+        self._fail(child, "died", f"killed by signal {-code}" if code < 0 else f"exit status {code}")
+
+    def _examine(self) -> None:
+        commission = self._commission
+        if sys.platform != "win32" and os.getppid() != commission.launcher_pid:
+            self.stop_requested = True  # Some child of the dead launcher may still hold the lifeline.
+        for child in self._children:
+            if child.gone:
+                continue
+            limit = float("inf") if child is self._monitor else commission.round_timeout
+            if cause := child.vitals.stall(self._now, commission.stall_timeout, limit):
+                self._fail(child, "stalled", cause)
+                child.kill()
+            elif child is not self._monitor and child.vitals.became_slow(self._now):
+                commission.folder.log(
+                    "info", f"{child.vitals.label} is slow: still in round {child.vitals.round}"
+                )
+        if stuck := deadlock([agent.vitals for agent in self._agents], self._now, commission.stall_timeout):
+            self._fail(self._agents[stuck[0]], "stalled", stuck[1])
+
+    def _fail(self, child: Child, verb: str, cause: str, round_: int | None = None) -> None:
+        if child is self._monitor:
+            ending = Ending("failed", f"the monitor {verb}: {cause}")
+            print(ending.cause, file=sys.stderr, flush=True)  # The launcher then writes the summary.
+        else:
+            ending = Ending("failed", cause, self._agents.index(child), round_, verb)
+        self._failure = self._failure or ending
+
+    def reap(self) -> None:
+        for child in self._children:
+            child.order("exit")
+        deadline = time.monotonic() + 1
+        for child in self._children:
+            child.process.join(max(0, deadline - time.monotonic()))
+            child.process.kill()
+        for child in self._children:
+            child.process.join(5)
+
+
+def _raise_descriptor_limit() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        for wanted in (65_536, 10_240):  # macOS refuses the first.
+            with contextlib.suppress(ValueError, OSError):
+                limit = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+                resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, limit), hard))
+                return
+
+
+def main() -> None:
+    commission: Commission = pickle.load(sys.stdin.buffer)
+    supervisor = Supervisor(commission)
+
+    def request_stop(*_: object) -> None:
+        supervisor.stop_requested = True
+
+    def follow_lifeline() -> None:
+        os.read(0, 1)
+        request_stop()
+
+    _raise_descriptor_limit()
+    try:
+        supervisor.start_children()
+        # Only now, as a fork must not happen while another thread runs.
+        threading.Thread(target=follow_lifeline, daemon=True).start()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, request_stop)
+        supervisor.supervise()
+    finally:
+        supervisor.reap()
+        if commission.ipc_folder:
+            shutil.rmtree(commission.ipc_folder, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    main()

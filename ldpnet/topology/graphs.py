@@ -1,0 +1,166 @@
+"""The kinds of graph a config can name. Edge j→i means that j sends to i."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import networkx as nx
+import numpy as np
+from annotated_types import Ge, Le, Len
+
+from ldpnet.errors import SettingError
+from ldpnet.options import MAX_AGENTS, AgentCount, Count, Options, PositiveCount
+
+MAX_EDGES = 5_000_000
+
+
+class GraphKind(Options):
+    def build(self, rng: np.random.Generator) -> nx.DiGraph:
+        """The graph. An edge may carry its mixing weight in the attribute `weight`."""
+        raise NotImplementedError
+
+
+def _limit_edges(count: float) -> None:
+    if count > MAX_EDGES:
+        raise SettingError("", f"this graph has about {count:,.0f} edges; the limit is {MAX_EDGES:,}")
+
+
+@dataclass(frozen=True)
+class Edges(GraphKind):
+    """Edges as [sender, receiver] or [sender, receiver, weight]. `agents` fixes their order."""
+
+    edges: list[Annotated[list[Any], Len(2, 3)]]
+    agents: list[Any] | None = None
+
+    def build(self, rng: np.random.Generator) -> nx.DiGraph:
+        graph = nx.DiGraph()
+        graph.add_nodes_from(self._name(name, "agents") for name in self.agents or [])
+        for position, (sender, receiver, *weight) in enumerate(self.edges):
+            key = f"edges.{position}"
+            ends = self._name(sender, key), self._name(receiver, key)
+            for end in ends:
+                if self.agents is not None and end not in graph:
+                    raise SettingError(key, f"{end!r} is not in `agents`")
+            if weight and not (type(weight[0]) is float and 0 < weight[0] < 1):
+                raise SettingError(key, f"a weight must be a number between 0 and 1, not {weight[0]!r}")
+            attributes = {"weight": weight[0]} if weight else {}
+            if graph.has_edge(*ends) and graph.edges[ends] != attributes:
+                raise SettingError(key, "repeats an earlier edge with another weight")
+            graph.add_edge(*ends, **attributes)
+        return graph
+
+    @staticmethod
+    def _name(value: object, key: str) -> object:
+        if type(value) not in (int, str) or value == "":
+            raise SettingError(key, f"an agent is a name or a whole number, not {value!r}")
+        return value
+
+
+@dataclass(frozen=True)
+class Ring(GraphKind):
+    """i → i + 1, and back as well unless `directed`."""
+
+    agents: AgentCount
+    directed: bool = True
+
+    def build(self, rng: np.random.Generator) -> nx.DiGraph:
+        return nx.DiGraph(nx.cycle_graph(self.agents, nx.DiGraph if self.directed else nx.Graph))
+
+
+@dataclass(frozen=True)
+class RingWithChords(GraphKind):
+    """A directed ring and `chords` further edges, drawn at random."""
+
+    agents: AgentCount
+    chords: Count = 1
+
+    def build(self, rng: np.random.Generator) -> nx.DiGraph:
+        m = self.agents
+        free = m * (m - 2)
+        if self.chords > free:
+            raise SettingError("chords", f"a ring of {m} has room for {free} chords")
+        _limit_edges(self.chords)
+        graph = nx.cycle_graph(m, nx.DiGraph)
+        for chord in rng.choice(free, self.chords, replace=False).tolist() if self.chords else []:
+            hop, sender = divmod(chord, m)
+            graph.add_edge(sender, (sender + 2 + hop) % m)
+        return graph
+
+
+@dataclass(frozen=True)
+class Star(GraphKind):
+    """Agent 0 exchanges with every other agent."""
+
+    agents: AgentCount
+
+    def build(self, rng: np.random.Generator) -> nx.DiGraph:
+        return nx.DiGraph(nx.star_graph(self.agents - 1))
+
+
+@dataclass(frozen=True)
+class Complete(GraphKind):
+    agents: AgentCount
+
+    def build(self, rng: np.random.Generator) -> nx.DiGraph:
+        _limit_edges(self.agents * (self.agents - 1))
+        return nx.complete_graph(self.agents, nx.DiGraph)
+
+
+@dataclass(frozen=True)
+class Grid(GraphKind):
+    """A lattice with edges both ways: `rows` by `columns`, or the squarest one of `agents`."""
+
+    agents: AgentCount | None = None
+    rows: PositiveCount | None = None
+    columns: PositiveCount | None = None
+
+    def build(self, rng: np.random.Generator) -> nx.DiGraph:
+        if self.rows and self.columns and self.agents in (None, self.rows * self.columns):
+            rows, columns = self.rows, self.columns
+        elif self.agents and not self.rows and not self.columns:
+            rows = max(n for n in range(1, math.isqrt(self.agents) + 1) if self.agents % n == 0)
+            columns = self.agents // rows
+        else:
+            raise SettingError("", "a grid needs either `agents`, or `rows` and `columns`")
+        if rows * columns > MAX_AGENTS:
+            raise SettingError("rows", f"{rows * columns:,} agents are above the limit of {MAX_AGENTS:,}")
+        return nx.DiGraph(nx.convert_node_labels_to_integers(nx.grid_2d_graph(rows, columns)))
+
+
+@dataclass(frozen=True)
+class Exponential(GraphKind):
+    """i → i + 1, i + 2, i + 4, ..."""
+
+    agents: AgentCount
+
+    def build(self, rng: np.random.Generator) -> nx.DiGraph:
+        m = self.agents
+        return nx.DiGraph((i, (i + 2**k) % m) for i in range(m) for k in range((m - 1).bit_length()))
+
+
+@dataclass(frozen=True)
+class RandomDirected(GraphKind):
+    """Each edge with `probability`, on top of a random cycle that keeps the graph strongly connected."""
+
+    agents: AgentCount
+    probability: Annotated[float, Ge(0), Le(1)] | None = None
+
+    def build(self, rng: np.random.Generator) -> nx.DiGraph:
+        m = self.agents
+        probability = math.log(m) / m if self.probability is None else self.probability
+        _limit_edges(probability * m * (m - 1))
+        graph = nx.fast_gnp_random_graph(m, probability, seed=int(rng.integers(2**31)), directed=True)
+        nx.add_cycle(graph, rng.permutation(m).tolist())
+        return graph
+
+
+GRAPHS: dict[str, type[GraphKind]] = {
+    "edges": Edges,
+    "ring": Ring,
+    "ring_with_chords": RingWithChords,
+    "star": Star,
+    "complete": Complete,
+    "grid": Grid,
+    "exponential": Exponential,
+    "random": RandomDirected,
+}

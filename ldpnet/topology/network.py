@@ -1,0 +1,166 @@
+"""The mixing matrices R and C, and what follows from them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import networkx as nx
+import numpy as np
+from scipy import sparse
+from scipy.sparse import linalg
+
+from ldpnet.arrays import AgentName, Floats
+from ldpnet.errors import SettingError, listing
+
+DENSE_SPECTRUM_AGENTS = 1024
+
+
+@dataclass(frozen=True)
+class Network:
+    """Agents and weights.
+
+    `theta[i, j]` is R_ij and `psi[i, j]` is C_ij, both for the edge j→i and with empty diagonals.
+    `roots` are the common roots; `theta_roots` reach every agent along θ edges.
+    """
+
+    names: list[AgentName]
+    theta: sparse.csr_array
+    psi: sparse.csr_array
+    roots: list[int]
+    theta_roots: list[int]
+
+    @property
+    def size(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def r(self) -> Floats:
+        """r_i = -R_ii: the share of its θ that an agent takes from others."""
+        return np.asarray(self.theta.sum(axis=1))
+
+    @cached_property
+    def c(self) -> Floats:
+        """c_i = -C_ii: the share of its ψ that an agent gives away."""
+        return np.asarray(self.psi.sum(axis=0))
+
+    @cached_property
+    def theta_mixing(self) -> sparse.csr_array:
+        """I + R."""
+        return sparse.csr_array(self.theta + sparse.diags_array(1 - self.r))
+
+    @cached_property
+    def psi_mixing(self) -> sparse.csr_array:
+        """I + C."""
+        return sparse.csr_array(self.psi + sparse.diags_array(1 - self.c))
+
+    @cached_property
+    def left_eigenvector(self) -> Floats:
+        """u with uᵀR = 0 and Σu = m. It is exactly zero off the θ roots."""
+        roots = np.array(self.theta_roots)
+        transposed = sparse.csc_array((self.theta - sparse.diags_array(self.r))[roots][:, roots].T)
+        u = np.zeros(self.size)
+        u[roots[0]] = 1
+        if len(roots) > 1:
+            u[roots[1:]] = linalg.spsolve(transposed[1:, 1:], -transposed[1:, [0]].toarray().ravel())
+        return np.asarray(u * self.size / u.sum())
+
+    def spectral_gap(self) -> float | None:
+        """1 - the second largest eigenvalue modulus, of the slower of I + R and I + C."""
+        moduli = [_second_modulus(mixing) for mixing in (self.theta_mixing, self.psi_mixing)]
+        return None if np.isnan(moduli).any() else 1 - max(moduli)
+
+
+def _second_modulus(mixing: sparse.csr_array) -> float:
+    size = mixing.shape[0]
+    if size <= DENSE_SPECTRUM_AGENTS:
+        return float(np.sort(np.abs(np.linalg.eigvals(mixing.toarray())))[-2])
+    try:
+        start = np.cos(np.arange(size))
+        values = linalg.eigs(mixing, k=3, v0=start, tol=1e-6, maxiter=50, return_eigenvectors=False)
+    except linalg.ArpackError:
+        return np.nan
+    return float(np.sort(np.abs(values))[-2])
+
+
+def build_network(theta_graph: nx.DiGraph, psi_graph: nx.DiGraph) -> Network:
+    """Weigh the edges, and refuse graphs on which the method cannot work."""
+    names = list(dict.fromkeys([*theta_graph, *psi_graph]))
+    if len(names) < 2:
+        raise SettingError("topology", "a network needs at least two agents")
+    for text, count in Counter(map(str, names)).items():
+        if count > 1:
+            raise SettingError("topology", f"agent {text} is written both as a number and as text")
+    if all(isinstance(name, int) for name in names):
+        names.sort()
+    theta, psi = (_numbered(graph, names) for graph in (theta_graph, psi_graph))
+    theta_roots, psi_sinks = _roots(theta), _roots(psi.reverse(copy=False))
+    if not theta_roots & psi_sinks:
+        raise SettingError("topology", _explain_no_root(theta, psi, names))
+    return Network(
+        names,
+        _weights(theta, names, "θ"),
+        _weights(psi, names, "ψ"),
+        sorted(theta_roots & psi_sinks),
+        sorted(theta_roots),
+    )
+
+
+def _numbered(graph: nx.DiGraph, names: list[AgentName]) -> nx.DiGraph:
+    """The graph on indices. Self-loops go: an agent always uses its own state."""
+    index = {name: i for i, name in enumerate(names)}
+    numbered = nx.empty_graph(len(names), nx.DiGraph)
+    numbered.add_edges_from((index[a], index[b], data) for a, b, data in graph.edges(data=True) if a != b)
+    return numbered
+
+
+def _roots(graph: nx.DiGraph) -> set[int]:
+    """The nodes that reach every node."""
+    components = nx.condensation(graph)
+    sources = [node for node, degree in components.in_degree if degree == 0]
+    return set(components.nodes[sources[0]]["members"]) if len(sources) == 1 else set()
+
+
+def _explain_no_root(theta: nx.DiGraph, psi: nx.DiGraph, names: list[AgentName]) -> str:
+    everyone = set(theta)
+    groups = sorted(nx.strongly_connected_components(nx.compose(theta, psi)), key=len, reverse=True)
+
+    def cut_off(agent: int) -> tuple[set[int], set[int]]:
+        others = everyone - {agent}
+        return others - nx.descendants(theta, agent), others - nx.ancestors(psi, agent)
+
+    best = min(sorted(groups[0])[:64], key=lambda agent: len(set.union(*cut_off(agent))))
+    unreached, unheard = (listing(names[i] for i in sorted(group)) for group in cut_off(best))
+    parts = ["no common root: some agent must reach all others with θ and be reached by all with ψ."]
+    parts.append(f"The best candidate is {names[best]}.")
+    if unreached:
+        parts.append(f"Cut off from its θ: {unreached}.")
+    if unheard:
+        parts.append(f"Cut off from sending it ψ: {unheard}.")
+    return " ".join([*parts, "Add edges that connect these agents."])
+
+
+def _weights(graph: nx.DiGraph, names: list[AgentName], variable: Literal["θ", "ψ"]) -> sparse.csr_array:
+    """Own weights, or R_ij = 1/(in-degree of i + 1) and C_ij = 1/(out-degree of j + 1)."""
+    senders, receivers, given = zip(*graph.edges(data="weight"), strict=True)
+    owners = np.array(receivers if variable == "θ" else senders)
+    if all(weight is None for weight in given):
+        weights = 1 / (np.bincount(owners)[owners] + 1)
+    elif None in given:
+        edge = given.index(None)
+        pair = f"{names[senders[edge]]}→{names[receivers[edge]]}"
+        raise SettingError("topology", f"the {variable} edge {pair} has no weight; give all one, or none")
+    else:
+        weights = np.array(given, dtype=float)
+        totals = np.bincount(owners, weights)
+        # Ten weights of 0.1 sum to just under 1 in floating point.
+        for agent in np.flatnonzero(totals >= 1 - 1e-12):
+            side = "into" if variable == "θ" else "out of"
+            raise SettingError(
+                "topology",
+                f"the {variable} weights {side} agent {names[agent]} sum to {totals[agent]:g}; "
+                "they must sum to less than 1",
+            )
+    matrix = sparse.csr_array((weights, (receivers, senders)), shape=(len(names), len(names)))
+    matrix.sort_indices()
+    return matrix

@@ -1,0 +1,1 @@
+"""The wire format, ZeroMQ links and trace files."""

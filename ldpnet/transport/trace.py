@@ -1,0 +1,142 @@
+"""Trace files: what one agent put on the wire, and nothing private. docs/formats.md specifies them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ldpnet.agents.plan import Plan
+from ldpnet.arrays import AgentName
+from ldpnet.errors import InputError
+from ldpnet.transport.records import MAGIC, RecordReader, record
+from ldpnet.transport.wire import audiences
+
+FORMAT = 1
+SUFFIX = ".trace"
+
+
+def trace_path(folder: Path, index: int) -> Path:
+    return folder / f"agent-{index:05d}{SUFFIX}"
+
+
+def trace_header(plan: Plan, names: Sequence[AgentName], public: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "index": plan.index,
+        "name": plan.name,
+        "agents": plan.agents,
+        "rounds": plan.rounds,
+        "channels": [channel.name for channel in plan.channels],
+        "audiences": [
+            {"channels": a.channels, "receivers": a.receivers, "names": [names[i] for i in a.receivers]}
+            for a in audiences(plan)
+        ],
+        "settings": dict(public),
+    }
+
+
+class TraceWriter:
+    """With no `buffer`, a round reaches the operating system before `append` returns.
+
+    With one, up to that many bytes wait in memory and the file stays closed in between.
+    """
+
+    def __init__(self, folder: Path, header: Mapping[str, Any], buffer: int = 0) -> None:
+        self._path = trace_path(folder, header["index"])
+        self._limit = buffer
+        self._waiting = bytearray()
+        self._rounds = 0
+        with self._path.open("xb") as file:
+            file.write(MAGIC + record(header))
+        self._file = None if buffer else self._path.open("ab", buffering=0)
+
+    def append(self, frames: Sequence[bytes]) -> None:
+        self._write(record((self._rounds, frames)), self._limit)
+        self._rounds += 1
+
+    def close(self) -> None:
+        self._write(record({"end": self._rounds}), 0)
+        if self._file:
+            self._file.close()
+
+    def _write(self, data: bytes, limit: int) -> None:
+        if self._file:
+            while (written := self._file.write(data)) < len(data):
+                data = data[written:]
+            return
+        self._waiting += data
+        if len(self._waiting) > limit:
+            with self._path.open("ab") as file:
+                file.write(self._waiting)
+            self._waiting.clear()
+
+
+class TraceReader:
+    """Iterates once over the rounds of one file: for each, one frame per audience of the header.
+
+    `header` is None if the file was cut inside it.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.rounds = 0
+        self._reader = RecordReader(path)
+        self._records = iter(self._reader)
+        self._closed = False
+        self._out_of_order = False
+        self.header: dict[str, Any] | None = next(self._records, None)
+        if self.header is not None:
+            _check_header(self.header, path)
+
+    def __iter__(self) -> Iterator[list[bytes]]:
+        for entry in self._records:
+            match entry:
+                case {"end": self.rounds}:
+                    self._closed = True
+                    return
+                case [self.rounds, list(frames)] if self._fits(frames):
+                    self.rounds += 1
+                    yield frames
+                case _:
+                    self._out_of_order = True
+                    return
+
+    def _fits(self, frames: list[Any]) -> bool:
+        expected = len(self.header["audiences"]) if self.header else 0
+        return len(frames) == expected and all(isinstance(frame, bytes) for frame in frames)
+
+    @property
+    def damaged(self) -> bool:
+        return self._out_of_order or self._reader.ending == "damaged"
+
+    @property
+    def flaw(self) -> str | None:
+        """Once read to its end: why the file stops before its end marker."""
+        if self._closed:
+            return None
+        return f"{self.path.name} is {'damaged' if self.damaged else 'cut short'} after {self.rounds} rounds"
+
+
+def _check_header(header: object, path: Path) -> None:
+    match header:
+        case {"format": int(version)} if version != FORMAT:
+            raise InputError(f"{path} has trace format {version}; this ldpnet reads format {FORMAT}")
+        case {
+            "format": int(),
+            "index": int(),
+            "name": int() | str(),
+            "agents": int(),
+            "rounds": int(),
+            "channels": list(),
+            "audiences": list(groups),
+            "settings": dict(),
+        } if all(isinstance(g, dict) and g.keys() >= {"channels", "receivers", "names"} for g in groups):
+            return
+    raise InputError(f"{path} is not a trace: its header is not one")
+
+
+def open_traces(path: Path) -> list[TraceReader]:
+    """The readers for a trace folder or a single trace file."""
+    files = sorted(path.glob(f"*{SUFFIX}")) if path.is_dir() else [path]
+    if not files:
+        raise InputError(f"{path} holds no trace; a run with `trace: none` records none")
+    return [TraceReader(file) for file in files]

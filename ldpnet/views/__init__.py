@@ -1,0 +1,1 @@
+"""What people see: the live view, log lines and summaries."""

@@ -1,0 +1,125 @@
+"""The three ways to show a board: live in a terminal, as plain log lines, and as JSON lines."""
+
+import math
+import time
+from typing import Any
+
+from rich.live import Live
+
+from ldpnet.runtime.folder import to_json
+from ldpnet.runtime.follow import Update
+from ldpnet.views import text
+from ldpnet.views.board import Board
+from ldpnet.views.live import render
+from ldpnet.views.tables import describe_forecast, describe_summary
+
+QUIET_SECONDS = 5.0
+
+
+class Display:
+    """Plain log lines: every log entry, and progress at each tenth of the run or after a few seconds."""
+
+    def __init__(self, output: text.Output) -> None:
+        self.output = output
+        self._shown_tenth = -1
+        self._shown_at = time.monotonic()
+
+    def forecast(self, outlook: dict[str, Any]) -> None:
+        self.output.console().print(describe_forecast(outlook), soft_wrap=not self.output.isatty())
+
+    def summary(self, summary: dict[str, Any], folder: str) -> None:
+        self.output.console().print(describe_summary(summary, folder), soft_wrap=not self.output.isatty())
+
+    def show(self, board: Board, update: Update) -> None:
+        board.apply(Update(log=update.log))
+        for entry in update.log:
+            if entry["level"] != "error":
+                self.entry(entry)
+        for metrics in update.rounds:
+            board.apply(Update([metrics]))
+            tenth = 10 * board.round // board.total_rounds
+            if tenth > self._shown_tenth or time.monotonic() - self._shown_at > QUIET_SECONDS:
+                self._shown_tenth, self._shown_at = tenth, time.monotonic()
+                self.progress(board)
+        for entry in update.log:
+            if entry["level"] == "error":
+                self.entry(entry)
+
+    def entry(self, entry: dict[str, Any]) -> None:
+        moment = time.strftime("%H:%M:%S", time.localtime(entry["time"]))
+        self.output.line(f"{moment} {text.safe(entry['level']):7} {text.safe(entry['message'])}")
+
+    def progress(self, board: Board) -> None:
+        words = [f"round {board.round}/{board.total_rounds}"]
+        if board.has("delta"):
+            words.append(f"worst δ {text.delta(max(metric.delta for metric in board.latest))}")
+        for name, style in (
+            ("gap", text.number),
+            ("consensus_error", text.number),
+            ("accuracy", text.percent),
+        ):
+            if board.has(name):
+                words.append(f"{name.replace('_', ' ')} {style(board.mean(name))}")
+        words.append(f"sent {text.size(sum(metric.bytes_sent for metric in board.latest))}")
+        self.entry({"time": time.time(), "level": "info", "message": ", ".join(words)})
+
+    def close(self) -> None:
+        pass
+
+
+class JsonDisplay(Display):
+    def _emit(self, event: str, fields: dict[str, Any]) -> None:
+        self.output.line(to_json({"event": event, **fields}))
+
+    def forecast(self, outlook: dict[str, Any]) -> None:
+        self._emit("check", outlook)
+
+    def summary(self, summary: dict[str, Any], folder: str) -> None:
+        self._emit("summary", {**summary, "folder": folder})
+
+    def entry(self, entry: dict[str, Any]) -> None:
+        self._emit("log", entry)
+
+    def progress(self, board: Board) -> None:
+        agents = [
+            {"id": name} | {k: v for k, v in metric._asdict().items() if k not in ("round", "index")}
+            for name, metric in zip(board.names, board.latest, strict=True)
+        ]
+        self._emit("progress", {"time": time.time(), "round": board.round, "agents": agents})
+
+
+class LiveDisplay(Display):
+    FRAME_SECONDS = 0.1
+
+    def __init__(self, output: text.Output) -> None:
+        super().__init__(output)
+        self._console = output.console()
+        self._live = Live(
+            console=self._console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False
+        )
+        self._board: Board | None = None
+        self._drawn_at = -math.inf
+
+    def show(self, board: Board, update: Update) -> None:
+        board.apply(update)
+        self._board = board
+        if time.monotonic() - self._drawn_at >= self.FRAME_SECONDS:
+            self._draw(board)
+
+    def _draw(self, board: Board) -> None:
+        self._live.start()
+        self._live.update(render(board, *self._console.size), refresh=True)
+        self._drawn_at = time.monotonic()
+
+    def close(self) -> None:
+        if self._board:
+            self._draw(self._board)
+        self._live.stop()
+
+
+def open_display(log_format: str) -> Display:
+    output = text.stdout()
+    if log_format == "json":
+        return JsonDisplay(output)
+    live = log_format == "auto" and output.isatty() and not output.console().is_dumb_terminal
+    return LiveDisplay(output) if live else Display(output)

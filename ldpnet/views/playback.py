@@ -1,0 +1,122 @@
+"""Playing a trace in a display."""
+
+import json
+import math
+import time
+from collections import deque
+from itertools import islice
+
+import numpy as np
+
+from ldpnet.arrays import Floats
+from ldpnet.runtime.follow import Follower, Update
+from ldpnet.runtime.metrics import Metric
+from ldpnet.runtime.replay import Message, Replay
+from ldpnet.views import text
+from ldpnet.views.board import Board
+from ldpnet.views.display import Display
+
+PLAY_SECONDS = 10
+SHOWN_ROUNDS = 500
+SHOWN_VALUES = 3
+
+
+class _Wire:
+    """What an eavesdropper can tell about each sender."""
+
+    def __init__(self, replay: Replay) -> None:
+        self.headers = replay.senders
+        self._rows = {header["name"]: row for row, header in enumerate(self.headers)}
+        self._bytes = [0] * len(self.headers)
+        self._last: dict[int, Message] = {}
+        self._theta: dict[int, Floats] = {}
+
+    def hear(self, messages: list[Message]) -> None:
+        for message in messages:
+            row = self._rows[message.sender]
+            self._bytes[row] += message.size * len(message.receivers)
+            self._last[row] = message
+            for part in message.frame.parts:
+                if message.channels[part.channel] == "theta":
+                    self._theta[row] = part.values()
+
+    def metrics(self, round_: int, seconds: float, private: list[Metric] | None) -> list[Metric]:
+        """The run's own figures where its folder is at hand, else the consensus of the quantized θ."""
+        comparable = len(self._theta) > 1 and len({len(theta) for theta in self._theta.values()}) == 1
+        centre = np.mean(list(self._theta.values()), axis=0) if comparable else None
+        metrics = []
+        for row, header in enumerate(self.headers):
+            theta = self._theta.get(row)
+            error = math.nan if centre is None or theta is None else float(np.linalg.norm(theta - centre))
+            metric = (
+                private[header["index"]] if private else Metric(0, header["index"], consensus_error=error)
+            )
+            metrics.append(metric._replace(round=round_, bytes_sent=self._bytes[row], seconds=seconds))
+        return metrics
+
+    def descriptions(self) -> list[str]:
+        return [_describe(self._last[row]) if row in self._last else "" for row in range(len(self.headers))]
+
+
+def _describe(message: Message) -> str:
+    words = ["→ " + ",".join(map(str, message.receivers[:4])) + ",…" * (len(message.receivers) > 4)]
+    for part in message.frame.parts:
+        name = message.channels[part.channel]
+        values = " ".join(f"{value:.6g}" for value in part.numbers[:SHOWN_VALUES].tolist())
+        scale = "" if part.grid is None else f"×{text.number(part.grid)}"
+        symbol = {"theta": "θ", "psi": "ψ"}.get(name, name)
+        words.append(f"{symbol} [{values}{' …' * (len(part.numbers) > SHOWN_VALUES)}]{scale}")
+    return "  ".join(words)
+
+
+def play(
+    replay: Replay, title: str, display: Display, speed: float | None, start: int, stop: int | None
+) -> int:
+    """Show rounds `start` to `stop` at `speed` a second, or unpaced if that is 0. Returns how many."""
+    wire = _Wire(replay)
+    planned = max((header["rounds"] for header in wire.headers), default=1)
+    evaluated = deque(Follower(replay.run).poll().rounds if replay.run else [])
+    board = Board(
+        title, [header["name"] for header in wire.headers], min(planned, stop or planned), "replaying"
+    )
+    if speed is None:
+        speed = max(10, (board.total_rounds - start) / PLAY_SECONDS) if display.output.isatty() else 0
+    stride = max(1, min((board.total_rounds - start) // SHOWN_ROUNDS, int(speed / 10) if speed else planned))
+    private, began, played = None, time.monotonic(), 0
+
+    def show() -> None:
+        board.wire = wire.descriptions()
+        display.show(board, Update([wire.metrics(start + played, time.monotonic() - began, private)]))
+
+    try:
+        for round_, messages in enumerate(replay.rounds()):
+            if round_ == stop or display.output.broken:
+                break
+            wire.hear(messages)
+            while evaluated and evaluated[0][0].round <= round_ + 1:
+                private = evaluated.popleft()
+            if round_ < start:
+                began = time.monotonic()
+                continue
+            played += 1
+            if played % stride == 0:
+                if speed:
+                    time.sleep(max(0, began + played / speed - time.monotonic()))
+                show()
+        board.status = "replayed"
+        if played % stride:
+            show()
+    finally:
+        display.close()
+    return played
+
+
+def dump(replay: Replay, output: text.Output, start: int, stop: int | None) -> int:
+    """Print the messages of rounds `start` to `stop` as JSON lines. Returns how many rounds."""
+    shown = 0
+    for messages in islice(replay.rounds(), start, stop):
+        output.write("".join(json.dumps(message.as_json()) + "\n" for message in messages))
+        shown += 1
+        if output.broken:
+            break
+    return shown

@@ -1,0 +1,137 @@
+"""The forecast before a run and the summary after it, in words and tables."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from ldpnet.errors import listing
+from ldpnet.views import text
+from ldpnet.views.live import delta_cell
+
+MOST_ROWS = 40
+Agent = dict[str, Any]
+
+
+def _degrees(degrees: dict[str, int]) -> str:
+    return (
+        str(degrees["theta"])
+        if degrees["theta"] == degrees["psi"]
+        else f"θ {degrees['theta']}, ψ {degrees['psi']}"
+    )
+
+
+COLUMNS: dict[str, tuple[str, Callable[[Any], str | Text]]] = {
+    "in_degree": ("in", _degrees),
+    "out_degree": ("out", _degrees),
+    "records": ("records", "{:,}".format),
+    "gain": ("gain", text.number),
+    "grid": ("grid", text.number),
+    "delta": ("δ", delta_cell),
+    "delta_bound": ("uncapped", text.rounded_up),
+    "delta_per_draw": ("δ per draw", text.delta),
+    "gap": ("gap", text.number),
+    "accuracy": ("accuracy", text.percent),
+    "test_loss": ("test loss", text.number),
+    "bytes_sent": ("sent", text.size),
+}
+PRIVACY = ("delta", "delta_bound", "delta_per_draw")
+
+
+def _severity(agent: Agent) -> tuple[float, float]:
+    return agent["delta"], agent["delta_bound"] or 0
+
+
+def _table(agents: list[Agent], keys: list[str]) -> RenderableType:
+    shown = agents if len(agents) <= MOST_ROWS else sorted(agents, key=_severity, reverse=True)[:MOST_ROWS]
+    if all(agent["delta"] < 1 for agent in agents):
+        keys = [key for key in keys if key != "delta_bound"]
+    keys = [key for key in keys if any(agent.get(key) is not None for agent in agents)]
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    table.add_column("agent", overflow="fold")
+    for key in keys:
+        table.add_column(COLUMNS[key][0], justify="right", overflow="fold")
+    for agent in shown:
+        cells = ("–" if agent.get(key) is None else COLUMNS[key][1](agent[key]) for key in keys)
+        table.add_row(Text(text.safe(agent["id"])), *cells)
+    hidden = len(agents) - len(shown)
+    return Group(table, Text(f"and {hidden:,} more agents, none with a larger δ", "dim")) if hidden else table
+
+
+def _meaning(agents: list[Agent]) -> Iterator[Text]:
+    """What the δ figures promise, in a sentence."""
+    uncovered = [agent for agent in agents if agent["delta"] >= 1]
+    if uncovered:
+        who = (
+            "any agent" if len(uncovered) == len(agents) else f"agents {listing(a['id'] for a in uncovered)}"
+        )
+        reason = max(uncovered, key=_severity)["delta_reason"]
+        yield Text(text.safe(f"Privacy: no guarantee for {who}: {reason}."), "bold red")
+    covered = [agent for agent in agents if agent["delta"] < 1]
+    if covered:
+        worst = max(covered, key=_severity)
+        odds = text.rounded_up(50 * (1 + worst["delta"]))
+        yield Text(
+            text.safe(
+                f"Privacy: δ ≤ {text.delta(worst['delta'])} for every {'other ' if uncovered else ''}agent "
+                f"(worst: {worst['id']}). Someone who sees every message, and must guess which of two values "
+                f"one record had, is right at most {odds}% of the time; a coin gets 50%."
+            ),
+            "green",
+        )
+    if any(agent.get("delta_per_draw") is not None for agent in agents):
+        yield Text(
+            "δ per draw is the paper's figure. It covers one draw, not a record that is drawn again.", "dim"
+        )
+
+
+def _notes(caveats: list[str]) -> list[Text]:
+    return [Text(text.safe(f"Note: {caveat}"), "dim") for caveat in caveats]
+
+
+def describe_forecast(outlook: dict[str, Any]) -> RenderableType:
+    agents, edges = outlook["agents"], outlook["edges"]
+    roots = "all agents" if len(outlook["roots"]) == len(agents) else listing(outlook["roots"])
+    gap = "not computed" if outlook["spectral_gap"] is None else text.number(outlook["spectral_gap"])
+    trace = f"about {text.size(outlook['trace_bytes'])}" if outlook["trace_bytes"] else "none"
+    return Group(
+        Text(
+            text.safe(
+                f"Network: {len(agents):,} agents, {edges['theta']:,} θ edges, {edges['psi']:,} ψ edges. "
+                f"Common roots: {roots}. Spectral gap: {gap}."
+            )
+        ),
+        Text(
+            f"Run: {outlook['rounds']:,} rounds, {outlook['parameters']:,} parameters, "
+            f"first step {outlook['step']:g}. Trace: {trace}."
+        ),
+        _table(agents, ["in_degree", "out_degree", "records", "gain", "grid", *PRIVACY]),
+        *_meaning(agents),
+        *_notes(outlook["caveats"]),
+        *(Text(text.safe(f"Warning: {warning}."), "yellow") for warning in outlook["warnings"]),
+    )
+
+
+def describe_summary(summary: dict[str, Any], folder: str) -> RenderableType:
+    agents = summary["agents"]
+    facts = [f"{summary['status'].capitalize()} after {summary['rounds']:,} rounds"]
+    if summary["rounds_per_second"]:
+        facts.append(f"{summary['rounds_per_second']:,.0f} rounds/s")
+    if summary["bits_per_coordinate"]:
+        facts.append(f"{summary['bits_per_coordinate']:.3g} bits per coordinate")
+    if summary["malformed_frames"]:
+        facts.append(f"{summary['malformed_frames']:,} malformed frames dropped")
+    caveats = list(summary["caveats"])
+    if summary["simulation"] and any(agent["delta"] < 1 for agent in agents):
+        caveats.append(
+            "This is a seeded simulation: δ describes the method, and whoever has the seed can undo it."
+        )
+    return Group(
+        Text(", ".join(facts) + ".", "bold" if summary["status"] == "complete" else "bold red"),
+        _table(agents, [*PRIVACY, "gap", "accuracy", "test_loss", "bytes_sent"]),
+        *_meaning(agents),
+        *_notes(caveats),
+        Text(text.safe(f"Results: {folder}")),
+    )

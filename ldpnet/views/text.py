@@ -1,0 +1,118 @@
+"""Formatting, and output that survives a reader who goes away."""
+
+import contextlib
+import math
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, TextIO
+
+from rich.console import Console
+
+BLOCKS = "▁▂▃▄▅▆▇█"
+
+
+def safe(text: object) -> str:
+    """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def _is_missing(value: float | None) -> bool:
+    return value is None or math.isnan(value)
+
+
+def number(value: float | None) -> str:
+    return "–" if _is_missing(value) else f"{value:.3g}"
+
+
+def percent(value: float | None) -> str:
+    return "–" if _is_missing(value) else f"{value:.1%}"
+
+
+def rounded_up(value: float) -> str:
+    """Three digits and never below the value, as befits a bound. A hair of float error is let through."""
+    if not 0 < value < math.inf:
+        return f"{value:.3g}"
+    unit = 10.0 ** (math.floor(math.log10(value)) - 2)
+    return f"{math.ceil(value / unit - 1e-9) * unit:.3g}"
+
+
+def delta(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "–"
+    if value >= 1:
+        return "no guarantee"
+    return rounded_up(value) if value <= 0.999 else ">0.999"
+
+
+def size(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:.3g} TB"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02d}:{rest:02d}"
+
+
+def sparkline(values: Sequence[float], width: int, logarithmic: bool = False) -> str:
+    points = [value for value in values if math.isfinite(value)]
+    if len(points) > width:
+        points = [points[round(i * (len(points) - 1) / (width - 1))] for i in range(width)]
+    if logarithmic:
+        floor = min((point for point in points if point > 0), default=1.0)
+        points = [math.log(max(point, floor)) for point in points]
+    low, high = min(points, default=0), max(points, default=0)
+    return "".join(BLOCKS[round(7 * ((point - low) / (high - low))) if high > low else 0] for point in points)
+
+
+def _silence(stream: TextIO) -> None:
+    """Point a broken stream at nothing, so that Python's last flush has no complaint either."""
+    with contextlib.suppress(OSError, ValueError):
+        nothing = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nothing, stream.fileno())
+        os.close(nothing)
+
+
+class Output:
+    """A standard stream that goes quiet once it is closed: a run outlives its audience."""
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream = stream
+        self.broken = stream is None
+        self.encoding = getattr(stream, "encoding", None) or "utf-8"
+
+    def write(self, text: str) -> int:
+        if self._stream is not None and not self.broken:
+            try:
+                self._stream.write(text.encode(self.encoding, "replace").decode(self.encoding))
+                self._stream.flush()
+            except (OSError, ValueError):
+                self.broken = True
+                _silence(self._stream)
+        return len(text)
+
+    def flush(self) -> None:
+        pass
+
+    def isatty(self) -> bool:
+        return self._stream is not None and not self.broken and self._stream.isatty()
+
+    def line(self, text: str = "") -> None:
+        self.write(text + "\n")
+
+    def console(self) -> Console:
+        file: Any = self
+        width = None if self.isatty() else 200
+        return Console(file=file, width=width, markup=False, emoji=False, highlight=False)
+
+
+def stdout() -> Output:
+    return Output(sys.stdout)
+
+
+def stderr() -> Output:
+    return Output(sys.stderr)
