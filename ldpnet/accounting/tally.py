@@ -35,17 +35,17 @@ class Tally:
     def __init__(self, terms: Terms | Uncovered) -> None:
         self.terms = terms
         self.rounds = 0
-        self._account = open_account(terms) if isinstance(terms, Terms) else None
+        self.account = open_account(terms) if isinstance(terms, Terms) else None
 
     def add(self, ledger: Ledger) -> None:
         self.rounds += len(ledger)
-        if self._account is not None and len(ledger):
+        if self.account is not None and len(ledger):
             with np.errstate(all="ignore"):
-                self._account = self._account.after(ledger)
+                self.account = self.account.after(ledger)
 
     def add_expected(self, plan: Plan, until: int) -> None:
         """Count the rounds up to `until` as the plan foresees them."""
-        if self._account is None:
+        if self.account is None:
             self.rounds = max(self.rounds, until)
         draws = plan.arrivals.per_round if plan.arrivals.mode == "resample" else 1
         length = max(1, min(BLOCK_ROUNDS, BLOCK_DRAWS // max(1, draws)))
@@ -55,8 +55,8 @@ class Tally:
     def loss(self) -> Loss:
         if isinstance(self.terms, Uncovered):
             return Loss(1.0, math.inf, self.terms.reason)
-        assert self._account is not None
-        return loss_from_cost(self.terms, self._account.cost)
+        assert self.account is not None
+        return loss_from_cost(self.terms, self.account.cost)
 
 
 def predict(plan: Plan, terms: Terms | Uncovered, rounds: int) -> Loss:

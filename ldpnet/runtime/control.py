@@ -59,8 +59,11 @@ class Control:
         sys.path[:] = start.import_path
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        if sys.platform == "linux":  # Ends even a stopped child if the supervisor is killed.
+        if sys.platform == "linux":
+            # Ends even a stopped child if the supervisor is killed.
             ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+            with contextlib.suppress(OSError):  # A woken socket thread then lets the sender finish its round.
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         threading.Thread(target=self._serve, daemon=True).start()
 
     def say(self, kind: str, **fields: Any) -> None:

@@ -99,7 +99,12 @@ def write_summary(
 def _failure(job: Job, ending: Ending, tallies: Sequence[Tally]) -> dict[str, Any]:
     if ending.culprit is None:
         return {"error": ending.cause, "failed_agent": None, "failed_round": None}
-    name = job.plans[ending.culprit].name
-    round_ = max(0, tallies[ending.culprit].rounds - 1) if ending.round is None else ending.round
+    culprit = job.agents[ending.culprit]
+    name, sent = culprit.plan.name, tallies[ending.culprit].rounds
+    if culprit.trace_header is None:  # Its count is only an upper limit; its receivers show where it stopped.
+        sent = min(
+            sent, *(tallies[j].rounds - 1 for links in culprit.plan.links.values() for j in links.receivers)
+        )
+    round_ = max(0, sent - 1) if ending.round is None else ending.round
     error = f"agent {name} {ending.verb} in round {round_}: {ending.cause}"
     return {"error": error, "failed_agent": name, "failed_round": round_}

@@ -30,6 +30,7 @@ class Sockets:
         self._context = zmq.Context()
         self._context.set(zmq.MAX_SOCKETS, outgoing + 16)
         self._context.setsockopt(zmq.LINGER, 0)
+        self._pushes: list[zmq.Socket[bytes]] = []
         self._pull = self._context.socket(zmq.PULL)
         self._pull.setsockopt(zmq.RCVHWM, queue)
         self._pull.setsockopt(zmq.RCVTIMEO, POLL_MS)
@@ -42,6 +43,7 @@ class Sockets:
         push.setsockopt(zmq.SNDHWM, queue)
         push.setsockopt(zmq.SNDTIMEO, POLL_MS)
         push.connect(address)
+        self._pushes.append(push)  # A socket that is collected drops what it has queued.
 
         def send(data: bytes) -> bool:
             try:
@@ -58,6 +60,3 @@ class Sockets:
             return self._pull.recv()
         except zmq.Again:
             return None
-
-    def close(self) -> None:
-        self._context.destroy()

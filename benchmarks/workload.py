@@ -1,0 +1,16 @@
+"""The benchmark's data: speed does not depend on what the rows hold, so it needs no download."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ldpnet.arrays import Array, Floats
+from ldpnet.problems.datasets import Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class RandomRows(Table):
+    def read(self) -> tuple[Floats, Array]:
+        rng = np.random.default_rng(0)
+        features = (rng.random((625, 117)) < 22 / 117).astype(float)
+        return features, features @ rng.standard_normal(117) > 0

@@ -1,0 +1,165 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import FIVE, REFERENCE, SMALL, rounds_of, setup_of
+
+import ldpnet
+from ldpnet.accounting.tally import Tally, predict
+from ldpnet.agents.stack import Stack
+from ldpnet.problems.records import Records
+
+
+def predicted(config, key="delta", **arguments):
+    return [agent[key] for agent in ldpnet.check(config, **arguments)["agents"]]
+
+
+@pytest.mark.parametrize(
+    ("gain", "expected"),
+    [
+        ("online", [0.0263467, 0.1084109, 0.0746674, 0.0347517, 0.0321914]),
+        ("exact", [0.0289137, 0.1955862, 0.0667169, 0.033978, 0.0345055]),
+    ],
+)
+def test_reference_values_are_predicted_and_tallied(gain, expected):
+    chosen = {"algorithm.eigenvector": gain}
+    assert predicted(REFERENCE, settings=chosen) == pytest.approx(expected, abs=1e-7)
+    assert ldpnet.run(REFERENCE, settings=chosen, engine="inline").delta == pytest.approx(expected, abs=1e-7)
+
+
+def record_weights(plan, batch):
+    """w_t of every record, spelled out as [round, record]."""
+    arrivals = plan.arrivals
+    counts = arrivals.counts(0, plan.rounds)
+    rows = arrivals.draws(0, plan.rounds) if arrivals.mode == "resample" else np.arange(counts.sum())
+    drawn = np.zeros((plan.rounds, arrivals.size))
+    np.add.at(drawn, (np.repeat(np.arange(plan.rounds), counts), rows), 1)
+    drawn = drawn if batch else drawn.cumsum(axis=0)
+    return drawn / np.maximum(1, drawn.sum(axis=1, keepdims=True))
+
+
+def textbook_costs(plan, terms, weights):
+    """The recursion, one round at a time."""
+    ledger, psi, theta, cost = plan.expected_ledger(0, plan.rounds), 0, 0, 0
+    for t, weight in enumerate(weights):
+        cost = cost + (psi / ledger.psi_grid[t]) ** terms.norm + (theta / ledger.theta_grid[t]) ** terms.norm
+        push = ledger.step[t] * (weight * terms.sensitivity + terms.lipschitz * theta)
+        psi, theta = (
+            (1 - terms.c) * psi + push,
+            (1 - terms.r) * theta + ledger.gain[t] * (terms.c * psi + push),
+        )
+    return cost
+
+
+def table_setup(rounds, gradient, mode, size=30, initial=4, model=None, seed=0, **extra):
+    rng = np.random.default_rng(seed)
+    data = [(rng.uniform(-1, 1, (size, 3)), np.arange(size) % 2) for _ in range(5)]
+    chosen = {
+        "data.bound": 1,
+        "data.stream": {"mode": mode, "initial": initial, "per_round": 2},
+        "algorithm.gradient": gradient,
+        "algorithm.eigenvector": "online",
+        "mechanism.psi_scale": 0.7,
+    }
+    step, grid = {"initial": 0.1, "decay": 0.3}, {"initial": 3, "decay": 0.5}
+    model = model or {"kind": "logistic", "l2": 0.05}
+    return setup_of(
+        graph=FIVE, data=data, model=model, rounds=rounds, step=step, grid=grid, settings=chosen | extra
+    )
+
+
+def tallied_cost(plan, terms, cuts=()):
+    tally = Tally(terms)
+    for until in (*cuts, plan.rounds):
+        tally.add_expected(plan, until)
+    return tally.account.cost
+
+
+@pytest.mark.parametrize("norm", [1, 2])
+@pytest.mark.parametrize(
+    ("gradient", "mode"), [("history", "once"), ("batch", "once"), ("batch", "resample")]
+)
+@pytest.mark.parametrize(("rounds", "size"), [(90, 30), (4300, 5000)])
+def test_cost_is_that_of_the_worst_record(norm, gradient, mode, rounds, size):
+    setup = table_setup(rounds, gradient, mode, size if mode == "once" else 30)
+    plan, terms = setup.plans[1], replace(setup.terms[1], norm=norm)
+    worst = textbook_costs(plan, terms, record_weights(plan, gradient == "batch")).max()
+    assert tallied_cost(plan, terms) == pytest.approx(worst, rel=1e-9)
+    assert tallied_cost(plan, terms, cuts=(1, 2, 17, 60)) == pytest.approx(worst, rel=1e-9)
+
+
+def test_resampled_history_counts_actual_draws():
+    setup = table_setup(200, "history", "resample")
+    plan, terms = setup.plans[2], setup.terms[2]
+    weights = record_weights(plan, batch=False)
+    envelope = textbook_costs(plan, terms, weights.max(axis=1))
+    assert tallied_cost(plan, terms, cuts=(3, 50)) == pytest.approx(envelope)
+    assert envelope >= textbook_costs(plan, terms, weights).max()
+
+
+def adjacent_cost(setup, agent, row, replacement, norm):
+    """What two real runs of an agent, on adjacent shards and the same inbox, really differ by."""
+    plan = setup.plans[agent]
+    features, labels = plan.shard.features.copy(), plan.shard.labels.copy()
+    features[row, :3], labels[row] = replacement, 1 - labels[row]
+    twin = Stack([replace(plan, shard=Records(features, labels))])
+    cost = 0
+    for stack, releases, mixed in rounds_of(setup.plans, plan.rounds):
+        for own, release in zip(twin.release(), releases, strict=True):
+            own.numbers = release.numbers[[agent]]  # The transcript is the same.
+            if release.grid is not None:
+                name = stack.channels[release.channel].name
+                apart = np.linalg.norm(stack.state[name][agent] - twin.state[name][0], norm)
+                cost += (apart / release.grid[agent, 0]) ** norm
+        twin.advance({name: values[[agent]] for name, values in mixed.items()})
+    return cost
+
+
+@settings(max_examples=40)
+@given(
+    st.sampled_from(["mean", "logistic", "softmax", {"kind": "least_squares", "clip": 0.5}]),
+    st.sampled_from(["history", "batch"]),
+    st.sampled_from(["once", "resample"]),
+    st.integers(0, 4),
+    st.integers(0, 5),
+    st.lists(st.sampled_from([-1, 1]), min_size=3, max_size=3),
+)
+def test_bound_covers_real_adjacent_runs(model, gradient, mode, agent, row, corner):
+    setup = table_setup(40, gradient, mode, size=6, model=model)
+    real = adjacent_cost(setup, agent, row, corner, 1)
+    assert 0 < real <= predict(setup.plans[agent], setup.terms[agent], 40).bound
+
+
+def test_a_variable_that_is_never_sent_costs_nothing():
+    graphs = {"theta": {"edges": [[0, 1]]}, "psi": {"edges": [[1, 0]]}}
+    # Two rounds release one difference: γ_0 = 0.2 · 8/200, on the grid 2/2^0.6. κ_0 is 1/2 at the root.
+    once = 0.2 * 8 / 200 / (2 / 2**0.6)
+    assert predicted(SMALL, graph=graphs, rounds=2) == pytest.approx([once / 2, once])
+
+
+def test_per_draw_figure_is_that_of_fresh_records():
+    data = {"name": "digits", "stream": {"mode": "resample", "per_round": 250}}
+    common = {"graph": FIVE, "model": "mean", "rounds": 30, "step": 0.1, "grid": 50}
+    fresh = {"name": "sensors", "dimension": 64, "bound": 1, "stream": {"per_round": 250}}
+    per_draw = predicted(None, "delta_per_draw", data=data, **common)
+    assert per_draw == pytest.approx(predicted(None, data=fresh, **common))
+    assert all(np.less(per_draw, predicted(None, data=data, **common)))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ({"model": "logistic", "mechanism": "none"}, "no mechanism"),
+        ({"model": "logistic"}, "set model.clip"),
+        ({"model": {"kind": "logistic", "clip": 1}}, "data.bound"),
+        ({"model": "least_squares", "settings": {"data.bound": 1}}, "set model.clip"),
+        ({"model": ldpnet.custom_model(gradient=lambda theta, x, y: theta, clip=1)}, "how fast"),
+    ],
+)
+def test_no_proof_means_no_number(arguments, reason):
+    data = [(np.eye(2), [0, 1])] * 5
+    agent = ldpnet.check(graph=FIVE, data=data, step=1e-6, rounds=3, **arguments)["agents"][0]
+    assert agent["delta"] == 1
+    assert reason in agent["delta_reason"]

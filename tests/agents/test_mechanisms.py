@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ldpnet.agents.mechanisms import Rounding
+
+reals = st.floats(-50, 50)
+CELLS = 1000
+
+
+def law(quantizer, scaled):
+    """The distribution of the real sampler, integrated over a lattice of its uniform inputs."""
+    ticks = (np.arange(CELLS) + 0.5) / CELLS
+    lattice = np.array(np.meshgrid(*[ticks] * quantizer.uniforms)).reshape(quantizer.uniforms, -1)
+    integers = quantizer.quantize(np.full(lattice.shape[1], scaled), quantizer.dither(lattice))
+    return np.bincount(integers.astype(int) + 60, minlength=121) / len(integers)
+
+
+POINTS = np.arange(-60, 61)
+
+
+@given(reals)
+def test_rounding_is_unbiased_with_variance_up_to_a_quarter(scaled):
+    chances = law(Rounding(), scaled)
+    assert chances @ POINTS == pytest.approx(scaled, abs=1 / CELLS)
+    assert chances @ (POINTS - scaled) ** 2 <= 0.25 + 1 / CELLS
+    assert chances == pytest.approx(Rounding().probability(scaled, POINTS), abs=1 / CELLS)
+
+
+@given(st.tuples(reals, reals), st.tuples(st.floats(-1, 1), st.floats(-1, 1)))
+def test_total_variation_is_at_most_the_l1_distance(point, shift):
+    first = np.outer(*(law(Rounding(), y) for y in point))
+    second = np.outer(*(law(Rounding(), y + s) for y, s in zip(point, shift, strict=True)))
+    assert np.abs(first - second).sum() / 2 <= np.abs(shift).sum() + 2 / CELLS

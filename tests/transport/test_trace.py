@@ -1,0 +1,48 @@
+import pytest
+from support import SMALL, setup_of
+
+from ldpnet import InputError
+from ldpnet.transport.trace import TraceReader, TraceWriter, trace_header, trace_path
+
+HEADER = trace_header(setup_of(SMALL).plans[0], range(5), {})
+FRAMES = [[bytes([n]) * n] for n in range(1, 6)]
+
+
+@pytest.fixture
+def written(tmp_path):
+    """The file, and its size after each round."""
+    writer, path, sizes = TraceWriter(tmp_path, HEADER), trace_path(tmp_path, 0), []
+    for frames in FRAMES:
+        writer.append(frames)
+        sizes.append(path.stat().st_size)
+    writer.close()
+    return path, sizes
+
+
+def test_a_file_cut_at_any_byte_reads_its_whole_records(written):
+    path, sizes = written
+    whole = path.read_bytes()
+    for length in range(len(whole) + 1):
+        path.write_bytes(whole[:length])
+        reader = TraceReader(path)
+        assert list(reader) == FRAMES[: sum(size <= length for size in sizes)]
+        assert (reader.flaw is None) == (length == len(whole))
+
+
+def test_a_flipped_bit_never_yields_a_wrong_frame(written):
+    path, sizes = written
+    whole = path.read_bytes()
+    for position in range(sizes[0], sizes[-1]):
+        path.write_bytes(whole[:position] + bytes([whole[position] ^ 16]) + whole[position + 1 :])
+        reader = TraceReader(path)
+        assert list(reader) == FRAMES[: sum(size <= position for size in sizes)]
+        assert reader.flaw
+
+
+def test_other_files_and_newer_formats_are_refused(tmp_path):
+    (tmp_path / "notes").write_text("hello, world")
+    with pytest.raises(InputError, match="not an ldpnet record file"):
+        TraceReader(tmp_path / "notes")
+    TraceWriter(tmp_path, HEADER | {"format": 99}).close()
+    with pytest.raises(InputError, match="trace format 99"):
+        TraceReader(trace_path(tmp_path, 0))

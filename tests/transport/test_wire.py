@@ -1,0 +1,66 @@
+import msgpack
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import SMALL, setup_of
+
+from ldpnet.transport.inbox import Inbox
+from ldpnet.transport.wire import decode, encode, pack_part
+
+
+@pytest.mark.parametrize(
+    ("integers", "width"),
+    [([-128, 127], 1), ([128], 2), ([-129], 2), ([-128, 128], 2), ([-32768], 2), ([32768], 4), ([2**31], 8)],
+)
+def test_narrowest_type_that_fits(integers, width):
+    (part,) = decode(encode(3, 9, [pack_part(0, 0.5, np.array(integers, float))])).parts
+    assert (part.numbers.itemsize, part.numbers.tolist()) == (width, integers)
+
+
+def test_never_wraps():
+    with pytest.raises(OverflowError):
+        pack_part(0, 1.0, np.array([2.0**63]))
+
+
+def test_frame_is_plain_msgpack():
+    frame = encode(3, 9, [pack_part(1, 0.5, np.array([1.0, -2.0]))])
+    assert msgpack.unpackb(frame) == [1, 3, 9, [[1, 1, 0.5, b"\x01\xfe"]]]
+
+
+PLAN = setup_of(SMALL).plans[1]
+GOOD = [1, 0, 0, [[0, 1, 0.5, b"\x02\x04"]]]
+NAN = np.array([np.nan, 0]).tobytes()
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        [2, *GOOD[1:]],
+        [1, 3, *GOOD[2:]],
+        [1, 0, -1, GOOD[3]],
+        [1, 0, 10**6, GOOD[3]],
+        [1, [0], 0, GOOD[3]],
+        [1, 0, 0, [[7, 1, 0.5, b"ab"]]],
+        [1, 0, 0, [[0, 3, 0.5, b"ab"]]],
+        [1, 0, 0, [[0, 1, 0.5, b"abc"]]],
+        [1, 0, 0, [[0, 1, float("inf"), b"ab"]]],
+        [1, 0, 0, [[0, 0, None, NAN]]],
+        {"a": 1},
+    ],
+)
+def test_malformed_frames_are_counted_and_leave_no_mark(frame):
+    inbox = Inbox(PLAN)
+    inbox.accept(msgpack.packb(frame))
+    assert (inbox.malformed, inbox.is_complete()) == (1, False)
+    inbox.accept(msgpack.packb(GOOD))
+    inbox.accept(msgpack.packb(GOOD))
+    assert inbox.malformed == 2
+    assert inbox.mix()["theta"].tolist() == [[0.5, 1]]
+
+
+@given(st.binary(max_size=40))
+def test_random_bytes_are_dropped(data):
+    inbox = Inbox(PLAN)
+    inbox.accept(data)
+    assert inbox.malformed == 1
