@@ -1,6 +1,6 @@
 # The paper's method on five sensors: δ levels off while the gap keeps falling.
 seed: 7
-rounds: 10000
+rounds: 6000
 topology:
   edges: [[0, 1], [1, 2], [2, 3], [3, 4], [4, 0], [0, 2], [0, 3]]
 data:

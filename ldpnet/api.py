@@ -18,7 +18,7 @@ from ldpnet.problems.custom import FunctionModel, RecordFunction
 from ldpnet.problems.models import Model
 from ldpnet.runtime.folder import RunFolder, claim_folder
 from ldpnet.runtime.forecast import forecast
-from ldpnet.runtime.launch import execute, open_run
+from ldpnet.runtime.launch import execute, open_run, refuse_without_data
 from ldpnet.runtime.result import Result
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.runtime.verify import Verdict, verify_run
@@ -51,6 +51,7 @@ def run(
     if out is None:
         source.set("trace", "none", "argument")  # Nobody could read it afterwards.
     setup = prepare(source, supplied)
+    refuse_without_data(setup)
     for warning in setup.warnings:
         warnings.warn(warning, stacklevel=2)
     outlook = forecast(setup)

@@ -69,7 +69,7 @@ def run(
     from ldpnet.config.load import prepare
     from ldpnet.runtime.folder import RunFolder, claim_folder
     from ldpnet.runtime.forecast import forecast
-    from ldpnet.runtime.launch import execute, open_run
+    from ldpnet.runtime.launch import execute, open_run, refuse_without_data
     from ldpnet.runtime.signals import StopRequest
     from ldpnet.views.display import open_display
     from ldpnet.views.watch import watching
@@ -78,6 +78,7 @@ def run(
     if engine:
         source.set("runtime.engine", engine, "--engine")
     setup = prepare(source)
+    refuse_without_data(setup)
     outlook = forecast(setup)
     with StopRequest() as stop:
         folder = RunFolder(claim_folder(out, config.stem))
@@ -196,6 +197,42 @@ def _verify(path: Path) -> None:
     text.stdout().line(
         f"Verified {extent}: {verdict.messages:,} messages in {verdict.rounds:,} rounds match."
     )
+
+
+@cli.command()
+@click.argument("config", type=PATH)
+@click.option("--out", type=PATH, help="A new folder for audit.json and the resolved config.")
+@overrides_option
+@click.option("--runs", type=click.IntRange(min=10), help="Default: up to 20,000, as fit in about a minute.")
+@click.option("--rounds", type=click.IntRange(min=1), help="How many of the first rounds. Default: 200.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def audit(
+    config: Path,
+    out: Path | None,
+    overrides: tuple[str, ...],
+    runs: int | None,
+    rounds: int | None,
+    as_json: bool,
+) -> None:
+    """Measure a lower limit on each δ, and fail if it exceeds the certified one."""
+    from ldpnet.config.load import prepare, to_yaml
+    from ldpnet.experiments import audit as experiment
+    from ldpnet.runtime.folder import claim_folder, to_json, write_json
+    from ldpnet.views.audit import describe_audit, progress_bar
+
+    setup = prepare(_source(config, overrides))
+    rounds, runs = experiment.audit_size(setup, rounds, runs)
+    folder = claim_folder(out, config.stem) if out else None
+    with progress_bar("auditing", runs) as advance:
+        result = experiment.audit(setup, rounds, runs, advance)
+    if folder:
+        (folder / "config.yaml").write_text(to_yaml(setup.config), encoding="utf-8")
+        write_json(folder / "audit.json", result)
+    if as_json:
+        text.stdout().line(to_json(result, indent=1))
+    else:
+        text.stdout().console().print(describe_audit(result))
+    sys.exit(int(result["crossed"]))
 
 
 @cli.command()

@@ -4,15 +4,25 @@ A draw depends on its address alone, so any engine, and a replay, finds the same
 """
 
 import hashlib
+import math
+import secrets
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtri
 
 
 @dataclass(frozen=True)
 class Key:
+    """A `secure` key draws `uniform` and `normal` from SHAKE-256, a cryptographic generator."""
+
     secret: bytes = field(repr=False)
+    secure: bool = False
+
+    @classmethod
+    def from_system(cls) -> Self:
+        return cls(secrets.token_bytes(32), secure=True)
 
     @classmethod
     def from_seed(cls, seed: int, role: str) -> Self:
@@ -28,7 +38,17 @@ class Key:
 
     def uniform(self, agent: int, purpose: str, block: int, shape: tuple[int, ...]) -> np.ndarray:
         """Uniform draws on [0, 1)."""
-        return self.generator(agent, purpose, block).random(shape)
+        if not self.secure:
+            return self.generator(agent, purpose, block).random(shape)
+        stream = hashlib.shake_256(self._address(agent, purpose, block)).digest(8 * math.prod(shape))
+        return np.reshape((np.frombuffer(stream, "<u8") >> 11) * 2.0**-53, shape)
+
+    def normal(self, agent: int, purpose: str, block: int, shape: tuple[int, ...]) -> np.ndarray:
+        if not self.secure:
+            return self.generator(agent, purpose, block).standard_normal(shape)
+        # Two uniforms make one of 106 bits, so that the tails reach 12 deviations; a third gives the sign.
+        coarse, fine, sign = self.uniform(agent, purpose, block, (3, *shape))
+        return np.copysign(ndtri((coarse + (fine + 2.0**-54) * 2.0**-53) / 2), sign - 0.5)  # type: ignore[no-any-return]
 
 
 def rounds_per_block(numbers_per_round: int, most: int = 256) -> int:

@@ -5,6 +5,9 @@ from scipy.linalg import blas
 
 from ldpnet.arrays import Floats, Ints
 
+# A product this small changes no float that it is added to.
+FADED = 1e-30
+
 
 def run_forward(matrices: Floats, first: Floats, inputs: Floats) -> Floats:
     """x[0] = `first` and x[t + 1] = `matrices`[t] x[t] + `inputs`[t], solved as one banded system."""
@@ -30,13 +33,20 @@ def apply(matrices: Floats, vectors: Floats) -> Floats:
 
 def products(matrices: Floats, starts: Ints, stops: Ints) -> Floats:
     """For each pair, `matrices`[stop - 1] ··· `matrices`[start], from products of doubling length."""
-    result = np.tile(np.eye(2), (len(starts), 1, 1))
-    position, lengths = starts.copy(), stops - starts
-    span = 1
-    while span <= lengths.max(initial=0):
-        rows = np.flatnonzero(lengths & span)
-        result[rows] = matrices[position[rows]] @ result[rows]
-        position[rows] += span
-        matrices = matrices[span:] @ matrices[:-span]
-        span *= 2
-    return result
+    levels = [np.ascontiguousarray(matrices.transpose(1, 2, 0))]
+    lengths = stops - starts
+    while (span := 1 << (len(levels) - 1)) * 2 <= lengths.max(initial=0) and levels[-1].any():
+        doubled = _times(levels[-1][..., span:], levels[-1][..., :-span])
+        levels.append(doubled * (not doubled.max() < FADED))
+    result = np.zeros((2, 2, len(starts)))
+    near = np.flatnonzero(lengths < span) if not levels[-1].any() else np.arange(len(starts))
+    result[0, 0, near] = result[1, 1, near] = 1
+    for bit, level in enumerate(levels):
+        rows = near[lengths[near] >> bit & 1 == 1]
+        result[..., rows] = _times(level[..., starts[rows] + lengths[rows] % (1 << bit)], result[..., rows])
+    return result.transpose(2, 0, 1)
+
+
+def _times(left: Floats, right: Floats) -> Floats:
+    """Products of 2 × 2 matrices that are stacked along the last axis."""
+    return left[:, :1] * right[:1] + left[:, 1:] * right[1:]

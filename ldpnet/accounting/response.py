@@ -4,14 +4,15 @@ Two runs that saw the same messages differ by at most x = (P, Θ) in (ψ, θ), w
 
     x_{t+1} = A_t x_t + γ_t (1, κ_t),    A_t = [[1 - c, λ_t L], [κ_t c, 1 - r + κ_t λ_t L]]
 
-and γ_t = λ_t w_t S is an `amount`. The cost is Σ_t (P_t/d_t)^p + (Θ_t/d_t)^p, with p = `norm` and each
-variable on its own grid d_t.
+and γ_t = λ_t w_t S is an `amount` and w_t a `weight`.
+The cost is Σ_t (P_t/d_t)^p + (Θ_t/d_t)^p, with p = `norm` and each variable on its own grid d_t.
 """
 
 import numpy as np
 
 from ldpnet.accounting.recurrence import apply, products, run_backward, run_forward
 from ldpnet.accounting.terms import Terms
+from ldpnet.accounting.tight import Cancellation, ahead
 from ldpnet.agents.ledger import Ledger
 from ldpnet.arrays import Floats, Ints
 
@@ -26,28 +27,58 @@ def transitions(terms: Terms, step: Floats, gain: Floats) -> Floats:
     return matrices
 
 
+class NoiseResponse:
+    """With noise on the gradient no difference is carried on, and the cost is μ² = Σ_t (w_t S/σ_t)²."""
+
+    def __init__(self, terms: Terms, ledger: Ledger) -> None:
+        self._shifts = terms.sensitivity / ledger.noise
+
+    def price_sequence(self, carried: Floats, weights: Floats) -> tuple[float, Floats]:
+        return float(np.square(weights * self._shifts).sum()), carried
+
+    def price_records(
+        self, carried: Floats, records: Ints, rounds: Ints, weights: Floats
+    ) -> tuple[Floats, Floats]:
+        return np.bincount(records, np.square(weights * self._shifts[rounds]), len(carried)).astype(
+            float
+        ), carried
+
+
+def respond(terms: Terms, ledger: Ledger) -> "Response | NoiseResponse":
+    return NoiseResponse(terms, ledger) if terms.proof == "gaussian" else Response(terms, ledger)
+
+
 class Response:
     def __init__(self, terms: Terms, ledger: Ledger) -> None:
         self._terms = terms
         self._rounds = len(ledger)
+        self._gain = ledger.gain
+        self._amounts = ledger.step * terms.sensitivity
         self._matrices = transitions(terms, ledger.step, ledger.gain)
         self._impulses = np.column_stack([np.ones(len(ledger)), ledger.gain])
         self._precision = 1 / np.column_stack([ledger.psi_grid, ledger.theta_grid])
+        self._cancellation = Cancellation(terms, ledger.gain) if terms.tight else None
 
-    def price_sequence(self, carried: Floats, amounts: Floats) -> tuple[float, Floats]:
-        """The cost and the final x of one record that has an amount in every round."""
+    def price_sequence(self, carried: Floats, weights: Floats) -> tuple[float, Floats]:
+        """The cost and the final x of one record that has a weight in every round."""
+        amounts = self._amounts * weights
         states = run_forward(self._matrices, carried, self._impulses * amounts[:, None])
         cost = float(((states[:-1] * self._precision) ** self._terms.norm).sum())
+        if self._cancellation and self._terms.norm == 1:
+            cost -= float(self._cancellation.linear_savings(self._precision[:, 1]) @ amounts)
+        elif self._cancellation:
+            savings = self._cancellation.pair_savings(self._quadratic_prices()[1:], self._gain)
+            cost -= float(np.einsum("ls,ls->s", savings, ahead(amounts, len(savings))) @ amounts)
         return cost, states[-1]
 
     def price_records(
-        self, carried: Floats, records: Ints, rounds: Ints, amounts: Floats
+        self, carried: Floats, records: Ints, rounds: Ints, weights: Floats
     ) -> tuple[Floats, Floats]:
-        """The same for many records, each with an amount in a few rounds.
+        """The same for many records, each with a weight in a few rounds.
 
         `records` index the rows of `carried`. The pairs (record, round) are distinct and ascending.
         """
-        impulses = self._impulses[rounds] * amounts[:, None]
+        impulses = self._impulses[rounds] * (self._amounts[rounds] * weights)[:, None]
         if self._terms.norm == 1:
             costs = self._linear_costs(carried, records, rounds, impulses)
         else:
@@ -66,6 +97,8 @@ class Response:
         """The state x at round t goes on to cost v_t·x, where v_t = 1/d_t + A_tᵀ v_{t+1}."""
         prices = run_backward(self._matrices.transpose(0, 2, 1), np.zeros(2), self._precision)
         each = (prices[rounds + 1] * impulses).sum(axis=1)
+        if self._cancellation:
+            each -= self._cancellation.linear_savings(self._precision[:, 1])[rounds] * impulses[:, 0]
         return np.asarray(carried @ prices[0] + np.bincount(records, each, len(carried)))
 
     def _quadratic_prices(self) -> Floats:
@@ -82,6 +115,17 @@ class Response:
         prices = self._quadratic_prices()
         earlier = self._left_by_earlier_draws(carried, records, rounds, impulses)
         each = (apply(prices[rounds + 1], impulses) * (impulses + 2 * earlier)).sum(axis=1)
+        if self._cancellation:
+            savings, amounts = self._cancellation.pair_savings(prices[1:], self._gain), impulses[:, 0]
+            # Pair each draw with itself, then with its record's next draw, and so on while they are close.
+            draws = later = np.arange(len(records))
+            while len(draws):
+                each[draws] -= (
+                    savings[rounds[later] - rounds[draws], rounds[draws]] * amounts[draws] * amounts[later]
+                )
+                draws, later = draws[later + 1 < len(records)], later[later + 1 < len(records)] + 1
+                close = (records[later] == records[draws]) & (rounds[later] - rounds[draws] < len(savings))
+                draws, later = draws[close], later[close]
         return np.asarray(
             (carried @ prices[0] * carried).sum(axis=1) + np.bincount(records, each, len(carried))
         )

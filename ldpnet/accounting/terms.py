@@ -1,20 +1,27 @@
 """The constants of one agent's bound. They follow from enforced limits, never from the data."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from ldpnet.agents.mechanisms import NoMechanism, Proof
+from ldpnet.agents.mechanisms import Gaussian, NoMechanism, PrivateQuantizer, Rounding, Smooth
 from ldpnet.agents.plan import Plan
 from ldpnet.agents.tracking import Tracking
+from ldpnet.problems.custom import FunctionModel
 from ldpnet.problems.models import MODELS, Mean, Model
 from ldpnet.problems.records import RowBounds
+
+Proof = Literal["rounding", "smooth", "gaussian"]
+# By exact class: a subclass may change what is sent, so it does not inherit a proof.
+PROOFS: dict[type, Proof] = {Rounding: "rounding", Smooth: "smooth", Gaussian: "gaussian"}
 
 
 @dataclass(frozen=True)
 class Terms:
     """`sensitivity` is S and `lipschitz` is L, both in the ℓ`norm` norm; `r` and `c` are r_i and c_i.
 
-    `repeats` is the shard's size if the stream can draw a record more than once, else None.
+    S covers all `records_per_person`. `repeats` is the shard's size if the stream can draw a record more
+    than once. Under Poisson sampling at `rate`, `expected_clip` is the clip over the expected batch size.
     """
 
     proof: Proof
@@ -27,6 +34,17 @@ class Terms:
     repeats: int | None
     per_round: int
     tight: bool = False
+    records_per_person: int = 1
+    rate: float | None = None
+    expected_clip: float = 0.0
+    epsilon_delta: float = 1e-5
+    add_remove: bool = False
+
+    @property
+    def method(self) -> str:
+        if self.proof == "gaussian":
+            return "exact Gaussian" if self.rate is None else "moments accountant"
+        return "tight bound" if self.tight else "recursion"
 
 
 @dataclass(frozen=True)
@@ -65,32 +83,48 @@ def gradient_lipschitz(model: Model, bounds: RowBounds, dimension: int, p: int) 
     return unclipped * _clip_stretch(model, dimension, p) + model.l2
 
 
-def terms_for(plan: Plan, bounds: RowBounds) -> Terms | Uncovered:
-    mechanism, model, dimension = plan.mechanism, plan.model, len(plan.start)
+def terms_for(plan: Plan, bounds: RowBounds, records_per_person: int = 1) -> Terms | Uncovered:
+    mechanism, model, arrivals, dimension = plan.mechanism, plan.model, plan.arrivals, len(plan.start)
     if isinstance(mechanism, NoMechanism):
         return Uncovered("there is no mechanism, so θ and ψ travel exactly")
-    # A subclass may change what is sent, so a proof is not inherited.
-    proof: Proof | None = vars(type(mechanism)).get("proof")
+    proof = PROOFS.get(type(mechanism))
     if proof is None or type(plan.algorithm) is not Tracking:
-        pairing = f"{type(mechanism).__name__} with {type(plan.algorithm).__name__}"
-        return Uncovered(f"no proof covers {pairing}")
+        return Uncovered(f"no proof covers {type(mechanism).__name__} with {type(plan.algorithm).__name__}")
+    if (
+        not _is_ours(model)
+        and type(model) is not FunctionModel
+        and type(model).gradient is not Model.gradient
+    ):
+        return Uncovered(f"{type(model).__name__} has its own `gradient`, so clipping is not enforced")
     norm = 1 if proof == "rounding" else 2
     sensitivity = gradient_sensitivity(model, bounds, dimension, norm)
-    if sensitivity == math.inf:
+    poisson = arrivals.mode == "poisson"
+    if sensitivity == math.inf or (poisson and model.clip is None):
         return Uncovered("nothing limits one record's gradient; set model.clip")
-    lipschitz = gradient_lipschitz(model, bounds, dimension, norm)
+    if poisson and proof != "gaussian":
+        return Uncovered("no proof covers a quantizer with Poisson batches; use a `resample` stream")
+    public_point = proof == "gaussian" or plan.algorithm.gradient_at == "broadcast"
+    lipschitz = 0.0 if public_point else gradient_lipschitz(model, bounds, dimension, norm)
     if lipschitz == math.inf:
-        remedy = "; set data.bound or data.row_l2" if _is_ours(model) else ""
-        return Uncovered(f"nothing limits how fast the gradient changes with θ{remedy}")
-    arrivals = plan.arrivals
-    return Terms(
+        remedy = ", or data.bound" if _is_ours(model) else ""
+        return Uncovered(
+            f"nothing limits how fast the gradient changes with θ; set gradient_at: broadcast{remedy}"
+        )
+    terms = Terms(
         proof,
         norm,
-        sensitivity,
+        sensitivity * records_per_person,
         lipschitz,
         plan.r,
         plan.c,
         batch=plan.algorithm.gradient == "batch",
         repeats=arrivals.size if arrivals.mode == "resample" else None,
         per_round=arrivals.per_round,
+        tight=public_point and isinstance(mechanism, PrivateQuantizer) and mechanism.bound != "recursion",
+        records_per_person=records_per_person,
     )
+    if isinstance(mechanism, Gaussian):
+        terms = replace(terms, add_remove=mechanism.adjacency == "add_remove")
+    if poisson and model.clip is not None:
+        terms = replace(terms, rate=arrivals.rate, expected_clip=model.clip / arrivals.expected_batch)
+    return terms

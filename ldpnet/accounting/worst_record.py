@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ldpnet.accounting.response import Response
+from ldpnet.accounting.loss import Loss, loss_from_cost, loss_from_moments
+from ldpnet.accounting.moments import ORDERS, moments
+from ldpnet.accounting.response import respond
 from ldpnet.accounting.terms import Terms
 from ldpnet.agents.ledger import Ledger
 from ldpnet.arrays import Floats, Ints
@@ -31,6 +33,9 @@ class Account:
         worst = float(self.costs.max())
         return np.inf if np.isnan(worst) else worst  # An overflow can turn into NaN on the way.
 
+    def loss(self) -> Loss:
+        return loss_from_cost(self.terms, self.cost)
+
 
 @dataclass(frozen=True)
 class History(Account):
@@ -48,8 +53,8 @@ class History(Account):
             )
             most = most[received - self.received]
             times_drawn = times_drawn + np.bincount(ledger.draws, minlength=len(times_drawn))
-        amounts = ledger.step * self.terms.sensitivity * most / np.maximum(received, 1)
-        cost, state = Response(self.terms, ledger).price_sequence(self.states[0], amounts)
+        weights = most / np.maximum(received, 1)
+        cost, state = respond(self.terms, ledger).price_sequence(self.states[0], weights)
         return History(self.terms, self.costs + cost, state[None], int(received[-1]), times_drawn)
 
 
@@ -71,8 +76,8 @@ class ResampledBatches(Account):
         draw_rounds = np.repeat(np.arange(len(ledger)), ledger.arrived)
         pairs, times = np.unique(ledger.draws * len(ledger) + draw_rounds, return_counts=True)
         records, rounds = np.divmod(pairs, len(ledger))
-        amounts = ledger.step[rounds] * self.terms.sensitivity * times / ledger.arrived[rounds]
-        costs, states = Response(self.terms, ledger).price_records(self.states, records, rounds, amounts)
+        weights = times / ledger.arrived[rounds]
+        costs, states = respond(self.terms, ledger).price_records(self.states, records, rounds, weights)
         return ResampledBatches(self.terms, self.costs + costs, states)
 
 
@@ -82,10 +87,10 @@ class SingleUseBatches(Account):
 
     def after(self, ledger: Ledger) -> "SingleUseBatches":
         rounds = np.flatnonzero(ledger.arrived)
-        amounts = ledger.step[rounds] * self.terms.sensitivity / ledger.arrived[rounds]
+        weights = 1 / ledger.arrived[rounds]
         carried = np.vstack([self.states, np.zeros((len(rounds), 2))])
         rows = len(self.costs) + np.arange(len(rounds))
-        costs, states = Response(self.terms, ledger).price_records(carried, rows, rounds, amounts)
+        costs, states = respond(self.terms, ledger).price_records(carried, rows, rounds, weights)
         costs[: len(self.costs)] += self.costs
         old = max(1, len(costs) - RECENT_BATCHES)
         return SingleUseBatches(
@@ -95,7 +100,23 @@ class SingleUseBatches(Account):
         )
 
 
+@dataclass(frozen=True)
+class PoissonBatches(Account):
+    """All records fare alike, and `costs` holds the moments."""
+
+    def after(self, ledger: Ledger) -> "PoissonBatches":
+        assert self.terms.rate is not None
+        return PoissonBatches(
+            self.terms, self.costs + moments(self.terms.rate, ledger.noise / self.terms.expected_clip)
+        )
+
+    def loss(self) -> Loss:
+        return loss_from_moments(self.terms, self.costs)
+
+
 def open_account(terms: Terms) -> Account:
+    if terms.rate is not None:
+        return PoissonBatches(terms, np.zeros(len(ORDERS)))
     if not terms.batch:
         return History(terms, times_drawn=np.zeros(terms.repeats, np.int64) if terms.repeats else None)
     if terms.repeats:

@@ -79,6 +79,7 @@ class Algorithm(Options):
 
     step: StepOptions = field(default_factory=lambda: StepOptions(None, 0.7, 1000.0))
     gradient: GradientMode = "history"
+    gradient_at: Literal["own", "broadcast"] = "own"
     eigenvector: Literal["online", "exact", "none"] = "none"
     allow_unstable: bool = False
 

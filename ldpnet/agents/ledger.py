@@ -12,12 +12,14 @@ from ldpnet.arrays import Floats, Ints
 class Ledger:
     """Consecutive rounds, one entry each.
 
-    A grid is infinite in a round where the variable was not released. `arrived` counts the new
+    `noise` is the deviation of what was added to the gradient. It and the grids are infinite in a
+    round where that was not released. `arrived` counts the new
     records, and `draws` lists their rows, round after round, where a stream can repeat one.
     """
 
     step: Floats
     gain: Floats
+    noise: Floats
     theta_grid: Floats
     psi_grid: Floats
     arrived: Ints
@@ -31,6 +33,11 @@ class Ledger:
         drawn = int(self.arrived[:rounds].sum())
         cuts = [(getattr(self, f.name), drawn if f.name == "draws" else rounds) for f in fields(self)]
         return Ledger(*(v[:cut] for v, cut in cuts)), Ledger(*(v[cut:] for v, cut in cuts))
+
+    def until_silent(self) -> "Ledger":
+        """Without the rounds after the agent has stopped releasing."""
+        silent = np.isinf(self.noise)
+        return self.split(int(silent.argmax()))[0] if silent.any() else self
 
     @staticmethod
     def join(parts: Sequence["Ledger"]) -> "Ledger":

@@ -26,6 +26,8 @@ class Links:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """From round `stops_at` on, the agent has spent its budget and releases nothing private."""
+
     index: int
     name: AgentName
     agents: int
@@ -43,11 +45,23 @@ class Plan:
     step: Schedule
     gain: Schedule
     grid: Schedule | None
+    noise: Schedule | None
     key: Key
+    wire_view: bool = False
+    stops_at: int | None = None
+
+    @property
+    def shows_theta(self) -> bool:
+        """Whether Q(θ) is used even by an agent that has no one to send it to."""
+        return self.wire_view or self.algorithm.gradient_at == "broadcast"
 
     def discloses(self, channel: Channel) -> bool:
         """Whether anyone may learn this channel's quantized value, so that it costs privacy."""
-        return len(self.links[channel.graph].receivers) > 0
+        return len(self.links[channel.graph].receivers) > 0 or (channel.name == "theta" and self.shows_theta)
+
+    def deviations(self, start: int, stop: int) -> Floats:
+        """The deviation of the noise on the gradient in each of these rounds."""
+        return self.noise.values(start, stop) if self.noise else np.zeros(stop - start)
 
     def grids(self, channel: Channel, start: int, stop: int) -> Floats:
         """The channel's grid in each of these rounds; zero stands for exact values."""
@@ -55,16 +69,24 @@ class Plan:
             return np.zeros(stop - start)
         return self.grid.values(start, stop) * (self.mechanism.psi_scale if channel.name == "psi" else 1)
 
-    def ledger(self, start: int, step: Floats, gain: Floats, grids: dict[str, Floats]) -> Ledger:
+    def ledger(
+        self, start: int, step: Floats, gain: Floats, noise: Floats, grids: dict[str, Floats]
+    ) -> Ledger:
         """The account of rounds from `start` on, in which the agent used these values."""
         stop = start + len(step)
         disclosed = {c.name: grids[c.name] for c in self.channels if c.private and self.discloses(c)}
-        theta, psi = (disclosed.get(name, np.full(len(step), np.inf)) for name in ("theta", "psi"))
+        scales = [noise, *(disclosed.get(name, np.full(len(step), np.inf)) for name in ("theta", "psi"))]
+        if self.stops_at is not None:
+            scales = [np.where(np.arange(start, stop) < self.stops_at, scale, np.inf) for scale in scales]
+        noise, theta, psi = scales
         return Ledger(
-            step, gain, theta, psi, self.arrivals.counts(start, stop), self.arrivals.draws(start, stop)
+            step, gain, noise, theta, psi, self.arrivals.counts(start, stop), self.arrivals.draws(start, stop)
         )
 
     def expected_ledger(self, start: int, stop: int) -> Ledger:
         """What the agent will report for these rounds."""
-        grids = {c.name: self.grids(c, start, stop) for c in self.channels if c.private}
-        return self.ledger(start, self.step.values(start, stop), self.gain.values(start, stop), grids)
+        span = start, stop
+        grids = {channel.name: self.grids(channel, *span) for channel in self.channels if channel.private}
+        return self.ledger(
+            start, self.step.values(*span), self.gain.values(*span), self.deviations(*span), grids
+        )

@@ -22,6 +22,8 @@ class PowerLaw:
     offset: float = 1.0
 
     def values(self, start: int, stop: int) -> Floats:
+        if not self.decay:
+            return np.full(stop - start, float(self.initial))
         return self.initial * (self.offset / (np.arange(start, stop) + self.offset)) ** self.decay
 
 

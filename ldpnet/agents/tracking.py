@@ -1,7 +1,7 @@
 """Gradient tracking on a directed graph, with quantized messages.
 
 This is our reconstruction of the method of Zhang, Kui, Ma and Wu (arXiv 2605.29845) from its abstract
-and a description. The `batch` gradient and the `exact` and `none` gains are our additions.
+and a description. The `batch` gradient, `broadcast`, and the `exact` and `none` gains are our additions.
 """
 
 from dataclasses import dataclass
@@ -20,7 +20,8 @@ class Tracking(Algorithm):
         θ' = (1 - r) θ + Σ_j R_ij Q(θ^j) - κ (ψ' - ψ)
         z' = (1 - r) z + Σ_j R_ij z^j                    and κ = 1/(m z[i]), under `online` only
 
-    The agent's own θ and ψ enter unquantized: the privacy bound depends on that.
+    The agent's own θ and ψ enter unquantized: the privacy bound depends on that. With
+    `gradient_at: broadcast` the gradient is taken at the Q(θ) just sent, which is public.
 
     >>> position = Position(np.array([0]), 2, r=np.array([[0.5]]), c=np.array([[0.5]]))
     >>> silence = {"theta": np.zeros((1, 1)), "psi": np.zeros((1, 1))}
@@ -48,7 +49,8 @@ class Tracking(Algorithm):
             own = np.take_along_axis(state["z"], position.index[:, None], axis=1)
             gain = np.divide(1, position.agents * own, out=np.zeros_like(own), where=gain > 0)
             following["z"] = position.kept * state["z"] + inputs.mixed["z"]
-        change = inputs.mixed["psi"] - position.c * psi + inputs.step * inputs.gradient(theta)
+        point = inputs.sent("theta") if self.gradient_at == "broadcast" else theta
+        change = inputs.mixed["psi"] - position.c * psi + inputs.step * inputs.gradient(point)
         following["psi"] = psi + change
         following["theta"] = position.kept * theta + inputs.mixed["theta"] - gain * change
         return following, gain

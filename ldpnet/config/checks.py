@@ -14,6 +14,7 @@ from ldpnet.errors import SettingError, listing
 from ldpnet.problems.sensor import Sensor
 
 FATAL_GAIN = 1e3
+SWAMPING_SCALE = 100
 
 
 def check_setup(setup: Setup) -> list[str]:
@@ -29,7 +30,7 @@ def check_setup(setup: Setup) -> list[str]:
                 raise SettingError(error.key, f"{error.message}. {hint}") from None
             warnings.append(str(error))
         warnings.extend(_exponents(setup))
-    return [*warnings, *_streams(setup)]
+    return [*warnings, *_streams(setup), *_targets(setup)]
 
 
 def _refuse_huge_gain(setup: Setup) -> None:
@@ -96,6 +97,8 @@ def _exponents(setup: Setup) -> Iterator[str]:
 
 def _streams(setup: Setup) -> Iterator[str]:
     config = setup.config
+    if config.data.stream.mode == "poisson":
+        return
     if config.algorithm.gradient == "batch":
         dry = [p.name for p in setup.plans if p.arrivals.counts(config.rounds - 1, config.rounds)[0] == 0]
         if dry:
@@ -105,3 +108,18 @@ def _streams(setup: Setup) -> Iterator[str]:
             )
     elif config.model.clip is not None and isinstance(setup.plans[0].shard, Sensor):
         yield "clipping under `history` keeps every reading, so rounds get ever slower; drop model.clip"
+
+
+def _targets(setup: Setup) -> Iterator[str]:
+    for plan in setup.plans:
+        if plan.stops_at is not None:
+            yield (
+                f"agent {plan.name} stops releasing at round {plan.stops_at:,} to stay within its budget; "
+                "its neighbours go on using its last message, which holds them near it"
+            )
+    scales = [schedule.initial for plan in setup.plans if (schedule := plan.noise or plan.grid)]
+    if getattr(setup.config.mechanism, "target_delta", None) and max(scales) > SWAMPING_SCALE:
+        yield (
+            f"the target takes a grid or noise of {max(scales):.3g}, which will swamp most models; "
+            "fewer rounds, `smooth` with gradient_at: broadcast, or `gaussian` need less"
+        )

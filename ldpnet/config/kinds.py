@@ -18,6 +18,7 @@ from ldpnet.errors import SettingError, did_you_mean
 from ldpnet.problems.datasets import DATASETS, DataSource
 from ldpnet.problems.models import MODELS, Model
 from ldpnet.problems.partition import PARTITIONS, Partition
+from ldpnet.problems.planned import Planned
 from ldpnet.problems.supplied import Arrays
 from ldpnet.topology.graphs import GRAPHS, GraphKind
 
@@ -85,7 +86,9 @@ FAMILIES: dict[type, Family] = {
     family.base: family
     for family in (
         Family(GraphKind, GRAPHS, "ldpnet.graphs"),
-        Family(DataSource, {**DATASETS, "arrays": Arrays}, "ldpnet.data", selector="name"),
+        Family(
+            DataSource, {**DATASETS, "arrays": Arrays, "planned": Planned}, "ldpnet.data", selector="name"
+        ),
         Family(Partition, PARTITIONS, "ldpnet.partitions"),
         Family(Model, MODELS, "ldpnet.models"),
         Family(Algorithm, ALGORITHMS, "ldpnet.algorithms", default="tracking"),

@@ -11,6 +11,7 @@ from ldpnet.config.checks import check_setup
 from ldpnet.config.schema import Config
 from ldpnet.config.setup import Setup, compile_config
 from ldpnet.config.source import Source
+from ldpnet.config.targets import refuse_contradictions, with_budgets, with_targets
 from ldpnet.config.validate import to_plain, validate
 from ldpnet.errors import SettingError
 from ldpnet.problems.supplied import Supplied
@@ -27,6 +28,8 @@ def located(source: Source) -> Iterator[None]:
 def prepare(source: Source, supplied: Supplied | None = None) -> Setup:
     with located(source):
         setup = compile_config(validate(source.values, source.folder), supplied or Supplied())
+        refuse_contradictions(setup)
+        setup = with_budgets(with_targets(setup))
         return replace(setup, warnings=check_setup(setup))
 
 

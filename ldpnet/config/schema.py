@@ -8,7 +8,7 @@ from annotated_types import Ge, Le
 from ldpnet.agents.algorithm import Algorithm
 from ldpnet.agents.mechanisms import Mechanism, Rounding
 from ldpnet.agents.tracking import Tracking
-from ldpnet.options import Options, Positive, PositiveCount
+from ldpnet.options import Fraction, Options, Positive, PositiveCount
 from ldpnet.problems.datasets import DataSource
 from ldpnet.problems.models import Model
 from ldpnet.topology.graphs import GraphKind
@@ -22,11 +22,17 @@ class TwoGraphs(Options):
 
 @dataclass(frozen=True)
 class MonitorOptions(Options):
-    """Evaluate `every` so many rounds, or at about `evaluations` rounds. `history` keeps θ and ψ of each."""
+    """Evaluate `every` so many rounds, or at about `evaluations` rounds. `history` keeps θ and ψ of each.
+
+    The `wire` view sees only quantized values. With `average`, the model is the mean of θ over that last
+    share of the run.
+    """
 
     every: PositiveCount | None = None
     evaluations: Annotated[int, Ge(1), Le(10**6)] | None = None
     history: bool = False
+    view: Literal["private", "wire"] = "private"
+    average: Fraction = 0.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class RuntimeOptions(Options):
 class Config(Options):
     format: Literal[1] = 1
     seed: Annotated[int, Ge(0)] = 0
+    secure: bool = False
     rounds: PositiveCount = 1000
     topology: GraphKind | TwoGraphs
     data: DataSource

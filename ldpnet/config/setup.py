@@ -7,8 +7,9 @@ import networkx as nx
 import numpy as np
 from scipy import sparse
 
+from ldpnet.accounting.tally import Tally
 from ldpnet.accounting.terms import Terms, Uncovered, terms_for
-from ldpnet.agents.mechanisms import NoMechanism, Quantizer
+from ldpnet.agents.mechanisms import Gaussian, NoMechanism, Quantizer
 from ldpnet.agents.plan import Links, Plan
 from ldpnet.agents.schedules import PowerLaw, Schedule, Tabulated
 from ldpnet.arrays import Floats
@@ -19,6 +20,7 @@ from ldpnet.options import MAX_AGENTS, MAX_PARAMETERS
 from ldpnet.problems.datasets import Problem
 from ldpnet.problems.models import MODELS
 from ldpnet.problems.records import Records
+from ldpnet.problems.streams import Arrivals
 from ldpnet.problems.supplied import Arrays, Supplied
 from ldpnet.randomness import Key
 from ldpnet.topology.gains import gain_table
@@ -28,7 +30,10 @@ from ldpnet.topology.network import Network, build_network
 
 @dataclass(frozen=True)
 class Setup:
-    """A run, ready to start. `config` has every automatic choice filled in."""
+    """A run, ready to start. `config` has every automatic choice filled in.
+
+    `tallies` are the whole-run tallies that calibration has already worked out, by agent.
+    """
 
     config: Config
     supplied: Supplied
@@ -39,9 +44,11 @@ class Setup:
     terms: list[Terms | Uncovered]
     caveats: list[str]
     warnings: list[str] = field(default_factory=list)
+    tallies: dict[int, Tally] = field(default_factory=dict)
 
 
-def compile_config(config: Config, supplied: Supplied) -> Setup:
+def compile_config(config: Config, supplied: Supplied, secret: Key | None = None) -> Setup:
+    """`secret` is the key of an earlier `secure` run. Targets and budgets are not applied here."""
     network = network_of(config)
     private = Key.from_seed(config.seed, "private")
     if isinstance(config.data, Arrays) and "features/0" in supplied.arrays:
@@ -52,8 +59,15 @@ def compile_config(config: Config, supplied: Supplied) -> Setup:
     caveats = list(problem.caveats)
     if config.algorithm.step.initial is None:
         config = _with_automatic_step(config, network, problem, gains, caveats)
-    plans = _plans(config, supplied, network, problem, gains, private)
-    terms = [terms_for(plan, problem.bounds) for plan in plans]
+    secret = secret or (Key.from_system() if config.secure else private)
+    plans = _plans(config, supplied, network, problem, gains, private, secret)
+    terms = [terms_for(plan, problem.bounds, config.data.records_per_person) for plan in plans]
+    if isinstance(config.mechanism, Gaussian):
+        levels = config.mechanism.epsilon_levels(network.names)
+        terms = [
+            replace(t, epsilon_delta=d) if isinstance(t, Terms) else t
+            for t, d in zip(terms, levels, strict=True)
+        ]
     return Setup(config, supplied, network, problem, gains, plans, terms, caveats)
 
 
@@ -80,7 +94,9 @@ def network_of(config: Config) -> Network:
 def measured_curvature(config: Config, problem: Problem) -> Floats | None:
     """For each agent, the most that its loss can curve on the records it really has."""
     model = config.model
-    values = [model.curvature(shard) if isinstance(shard, Records) else 1.0 for shard in problem.shards]
+    limit = model.lipschitz(problem.bounds, 2)
+    unseen = limit if limit < math.inf else None
+    values = [model.curvature(shard) if isinstance(shard, Records) else unseen for shard in problem.shards]
     return None if None in values else np.array(values) + model.l2
 
 
@@ -109,8 +125,32 @@ def _links(matrix: sparse.csr_array) -> list[Links]:
     return [Links(*own) for own in zip(senders, np.split(matrix.data, cuts), receivers, strict=True)]
 
 
+def _noises(config: Config, network: Network, arrivals: list[Arrivals]) -> list[Schedule] | list[None]:
+    mechanism, clip = config.mechanism, config.model.clip
+    if not isinstance(mechanism, Gaussian):
+        return [None] * network.size
+    noises = mechanism.noise.for_agents(network.names, "mechanism.noise")
+    if mechanism.noise_multiplier is None:
+        return noises
+    if clip is None or arrivals[0].mode != "poisson":
+        raise SettingError(
+            "mechanism.noise_multiplier", "needs model.clip and a `poisson` stream; or set `noise`"
+        )
+    total = mechanism.noise_multiplier * clip
+    return [
+        replace(noise, initial=total / own.expected_batch)
+        for noise, own in zip(noises, arrivals, strict=True)
+    ]
+
+
 def _plans(
-    config: Config, supplied: Supplied, network: Network, problem: Problem, gains: Floats, key: Key
+    config: Config,
+    supplied: Supplied,
+    network: Network,
+    problem: Problem,
+    gains: Floats,
+    seeded: Key,
+    secret: Key,
 ) -> list[Plan]:
     features = problem.bounds.features
     dimension = config.model.dimension(features, len(problem.classes))
@@ -126,7 +166,13 @@ def _plans(
         grids = config.mechanism.grid.for_agents(network.names, "mechanism.grid", supplied.arrays.get("grid"))
     channels = config.algorithm.channels(dimension, network.size, len(gains))
     theta_links, psi_links = _links(network.theta), _links(network.psi)
-    start, sizes = np.zeros(dimension), problem.sizes
+    start = np.zeros(dimension)
+    # Poisson batches must stay secret. Other draws need not: δ holds even for one who knows them.
+    sampling = secret if config.data.stream.mode == "poisson" else seeded
+    arrivals = [
+        config.data.stream.arrivals(size, features, sampling, i) for i, size in enumerate(problem.sizes)
+    ]
+    noises = _noises(config, network, arrivals)
     return [
         Plan(
             index=i,
@@ -141,12 +187,14 @@ def _plans(
             mechanism=config.mechanism,
             model=config.model,
             shard=problem.shards[i],
-            arrivals=config.data.stream.arrivals(sizes[i], features, key, i),
+            arrivals=arrivals[i],
             start=start,
             step=step,
             gain=Tabulated(gains[:, i]),
             grid=grids[i],
-            key=key,
+            noise=noises[i],
+            key=secret,
+            wire_view=config.monitor.view == "wire",
         )
         for i, name in enumerate(network.names)
     ]

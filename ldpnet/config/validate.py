@@ -15,7 +15,7 @@ from ldpnet.errors import SettingError, did_you_mean
 from ldpnet.topology.graphs import GraphKind
 
 # A section that has one of these keys needs no `kind`.
-IMPLIED_KINDS = {"edges": "edges"}
+IMPLIED_KINDS = {"edges": "edges", "protect": "gaussian", "records": "planned"}
 
 
 def validate(values: Mapping[str, Any], folder: Path) -> Config:

@@ -10,11 +10,11 @@ from annotated_types import Ge, Le
 
 from ldpnet.arrays import AgentName, Array, Floats
 from ldpnet.errors import SettingError
-from ldpnet.options import MAX_PARAMETERS, Fraction, NonNegative, Options, Positive
+from ldpnet.options import MAX_PARAMETERS, Fraction, NonNegative, Options, Positive, PositiveCount
 from ldpnet.problems.gradients import Shard
 from ldpnet.problems.models import Mean, Model
 from ldpnet.problems.partition import Iid, Partition
-from ldpnet.problems.records import Records, RowBounds
+from ldpnet.problems.records import Absent, Records, RowBounds
 from ldpnet.problems.sensor import Sensor
 from ldpnet.problems.streams import Stream
 from ldpnet.randomness import Key
@@ -35,12 +35,18 @@ class Problem:
 
     @property
     def sizes(self) -> list[int | None]:
-        return [len(shard) if isinstance(shard, Records) else None for shard in self.shards]
+        return [
+            len(s) if isinstance(s, Records) else s.size if isinstance(s, Absent) else None
+            for s in self.shards
+        ]
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataSource(Options):
+    """With `records_per_person`, δ covers replacing that many of an agent's records at once."""
+
     stream: Stream = field(default_factory=Stream)
+    records_per_person: PositiveCount = 1
 
     def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
         raise NotImplementedError

@@ -8,17 +8,17 @@ import numpy as np
 
 from ldpnet.arrays import Floats
 from ldpnet.problems.models import Mean, Model
-from ldpnet.problems.records import Records
+from ldpnet.problems.records import Absent, Records
 from ldpnet.problems.sensor import Sensor
 from ldpnet.problems.streams import Arrivals
 
 GradientMode = Literal["history", "batch"]
-Shard = Records | Sensor
+Shard = Records | Sensor | Absent
 Weighted = tuple[Records, Floats] | None
 
 
 class LocalGradient:
-    """Call it once a round, in order. A round with no record to learn from has gradient zero."""
+    """Call it once a round, in order. Once a stream has run dry, the gradient is zero."""
 
     def __init__(self, model: Model, shard: Shard, arrivals: Arrivals, mode: GradientMode) -> None:
         self._model = model
@@ -28,7 +28,7 @@ class LocalGradient:
         weighted = next(self._rounds)
         if weighted is None:
             return np.zeros_like(theta)
-        gradient = self._model.gradient(theta, *weighted)
+        gradient = self._model.gradient(theta, *weighted) if len(weighted[1]) else np.zeros_like(theta)
         return gradient + self._model.l2 * theta if self._model.l2 else gradient
 
 
@@ -36,6 +36,13 @@ def weighted_records(
     model: Model, shard: Shard, arrivals: Arrivals, mode: GradientMode
 ) -> Iterator[Weighted]:
     """Round by round, the records that f_t averages over and the weight of each."""
+    assert not isinstance(shard, Absent)
+    if arrivals.mode == "poisson" and isinstance(shard, Records):
+        # Dividing by the actual size would let one record change the weight of all others.
+        return (
+            (shard[rows], np.full(len(rows), 1 / arrivals.expected_batch))
+            for rows in arrivals.poisson_batches()
+        )
     if mode == "batch":
         return (_equally_weighted(batch) for batch in _batches(shard, arrivals))
     if type(model) is Mean and model.clip is None:
@@ -49,7 +56,7 @@ def _equally_weighted(records: Records) -> Weighted:
     return (records, np.full(len(records), 1 / len(records))) if len(records) else None
 
 
-def _batches(shard: Shard, arrivals: Arrivals) -> Iterator[Records]:
+def _batches(shard: Records | Sensor, arrivals: Arrivals) -> Iterator[Records]:
     if isinstance(shard, Sensor):
         return shard.batches(arrivals)
     if arrivals.mode == "once":

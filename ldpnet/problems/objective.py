@@ -32,7 +32,8 @@ class Objective:
     def __init__(self, model: Model, shards: Sequence[Shard], dimension: int) -> None:
         self._model = replace(model, clip=None)
         # A sensor's expected loss differs from the loss at its centre by a constant, which gaps do not see.
-        parts = [Records(s.centre[None], np.zeros(1)) if isinstance(s, Sensor) else s for s in shards]
+        stand_ins = [Records(s.centre[None], np.zeros(1)) if isinstance(s, Sensor) else s for s in shards]
+        parts = [part for part in stand_ins if isinstance(part, Records)]
         self._parts = parts
         self._records = Records(
             np.vstack([p.features for p in parts]), np.concatenate([p.labels for p in parts])

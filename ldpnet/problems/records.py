@@ -40,6 +40,13 @@ class Records:
 
 
 @dataclass(frozen=True)
+class Absent:
+    """A shard of which only the size is known. None is an endless one."""
+
+    size: int | None
+
+
+@dataclass(frozen=True)
 class RowBounds:
     """Limits on the ℓ1, ℓ2 and ℓ∞ norm of a row of `features` numbers. Infinite means no limit."""
 

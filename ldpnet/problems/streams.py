@@ -4,16 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from annotated_types import Gt, Le
 
 from ldpnet.arrays import Ints
 from ldpnet.errors import SettingError
 from ldpnet.options import Count, Options
 from ldpnet.randomness import Key, rounds_per_block
 
-StreamMode = Literal["once", "resample"]
+StreamMode = Literal["once", "resample", "poisson"]
 MAX_NUMBERS_PER_ROUND = 200_000_000
 
 
@@ -23,6 +24,7 @@ class Arrivals:
 
     `once` walks through a shard of `size` records, or through fresh ones if `size` is None. `resample`
     draws from the shard with replacement; with `whole_shard_first` the initial records are the shard.
+    `poisson` puts each record in each batch with probability `rate`; its batches are secret.
     """
 
     mode: StreamMode
@@ -32,6 +34,15 @@ class Arrivals:
     key: Key
     agent: int
     whole_shard_first: bool = False
+    rate: float = 1.0
+
+    @property
+    def expected_batch(self) -> float:
+        return self.rate * (self.size or 0)
+
+    def poisson_batches(self) -> Iterator[Ints]:
+        for t in count():
+            yield np.flatnonzero(self.key.uniform(self.agent, "poisson", t, (self.size or 0,)) < self.rate)
 
     def received(self, rounds: int) -> int:
         """How many records arrive in the first `rounds` rounds."""
@@ -48,8 +59,8 @@ class Arrivals:
         return np.diff(totals)
 
     def draws(self, start: int, stop: int) -> Ints:
-        """The shard rows that `resample` draws in these rounds, in order. Empty under `once`."""
-        if self.mode == "once" or start == stop:
+        """The shard rows that `resample` draws in these rounds, in order. Empty in other modes."""
+        if self.mode != "resample" or start == stop:
             return np.empty(0, np.int64)
         length = rounds_per_block(self.per_round, most=1024)
         parts = [self._initial_draws()] if start == 0 else []
@@ -83,8 +94,17 @@ class Stream(Options):
     mode: StreamMode = "once"
     initial: Count | Literal["all"] | None = None
     per_round: Count | None = None
+    rate: Annotated[float, Gt(0), Le(1)] | None = None
 
     def arrivals(self, size: int | None, features: int, key: Key, agent: int) -> Arrivals:
+        if self.mode == "poisson":
+            if self.rate is None or self.initial is not None or self.per_round is not None or size is None:
+                raise SettingError(
+                    "data.stream", "`poisson` samples a finite shard, and takes a `rate` and no counts"
+                )
+            return Arrivals("poisson", size, 0, 0, key, agent, rate=self.rate)
+        if self.rate is not None:
+            raise SettingError("data.stream.rate", "goes with `mode: poisson`")
         mode = "once" if size is None else self.mode  # Generated data is always fresh.
         unset = self.initial is None and self.per_round is None
         whole = self.initial == "all" or (unset and mode == "once" and size is not None)

@@ -109,6 +109,10 @@ class RunFolder:
         return self.path / "private" / "supplied.npz"
 
     @property
+    def key(self) -> Path:
+        return self.path / "private" / "secret.key"
+
+    @property
     def states(self) -> Path:
         return self.path / "private" / "states.records"
 

@@ -25,6 +25,7 @@ class Follower:
         self.folder = folder
         self.manifest = read_json(folder.manifest)
         self.names: list[AgentName] = [agent["id"] for agent in self.manifest["agents"]]
+        self.unlimited: list[float] = [agent["delta_unlimited"] for agent in self.manifest["agents"]]
         self.summary: dict[str, Any] | None = None
         self._metrics = MetricsReader(folder.metrics, len(self.names))
         self._log = Tail(folder.log_file)

@@ -1,14 +1,19 @@
 """What can be said about a run before it starts."""
 
+from collections.abc import Hashable, Iterator
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ldpnet.accounting.tally import predict, predict_per_draw
-from ldpnet.agents.mechanisms import Quantizer
+from ldpnet.accounting.assessment import assess, likeness
+from ldpnet.agents.mechanisms import Quantizer, Rounding
 from ldpnet.agents.plan import Plan
+from ldpnet.agents.tracking import Tracking
+from ldpnet.config.schema import Config
 from ldpnet.config.setup import Setup
+from ldpnet.config.targets import mechanism_option
+from ldpnet.config.validate import to_plain
 from ldpnet.runtime.folder import FORMAT
 from ldpnet.transport.records import record
 from ldpnet.transport.wire import audiences, encode, pack_part
@@ -21,6 +26,7 @@ def forecast(setup: Setup) -> dict[str, Any]:
     network, config = setup.network, setup.config
     return {
         "format": FORMAT,
+        **describe_method(config),
         "rounds": config.rounds,
         "parameters": len(setup.plans[0].start),
         "edges": {"theta": network.theta.nnz, "psi": network.psi.nnz},
@@ -31,25 +37,44 @@ def forecast(setup: Setup) -> dict[str, Any]:
         "trace_bytes": 0 if config.trace == "none" else _trace_bytes(setup.plans),
         "warnings": setup.warnings,
         "caveats": setup.caveats,
-        "agents": [_agent(setup, plan) for plan in setup.plans],
+        "agents": list(_agents(setup)),
     }
 
 
-def _agent(setup: Setup, plan: Plan) -> dict[str, Any]:
-    terms = setup.terms[plan.index]
-    loss, per_draw = predict(plan, terms, plan.rounds), predict_per_draw(plan, terms, plan.rounds)
+def _agents(setup: Setup) -> Iterator[dict[str, Any]]:
+    assessed: dict[Hashable, dict[str, Any]] = {}
+    for plan, terms, budget in zip(setup.plans, setup.terms, mechanism_option(setup, "budget"), strict=True):
+        alike = likeness(plan, terms), budget
+        assessed[alike] = assessed.get(alike) or assess(plan, terms, budget, setup.tallies.get(plan.index))
+        yield {
+            "id": plan.name,
+            "in_degree": {graph: len(links.senders) for graph, links in plan.links.items()},
+            "out_degree": {graph: len(links.receivers) for graph, links in plan.links.items()},
+            "records": plan.arrivals.size,
+            "gain": float(setup.gains[-1, plan.index]),
+            "grid": plan.grid.initial if plan.grid else None,
+            "noise": plan.noise.initial if plan.noise else None,
+            **assessed[alike],
+        }
+
+
+def describe_method(config: Config) -> dict[str, Any]:
+    """What δ is about. Only the unchanged method is named as the paper's."""
+    algorithm = config.algorithm
+    papers = type(config.mechanism) is Rounding and type(algorithm) is Tracking
+    papers &= (algorithm.gradient, algorithm.gradient_at, algorithm.eigenvector) == (
+        "history",
+        "own",
+        "online",
+    )
+    plain = to_plain(config.algorithm), to_plain(config.mechanism)
+    point = ", gradient at the broadcast" if algorithm.gradient_at == "broadcast" else ""
     return {
-        "id": plan.name,
-        "in_degree": {graph: len(links.senders) for graph, links in plan.links.items()},
-        "out_degree": {graph: len(links.receivers) for graph, links in plan.links.items()},
-        "records": plan.arrivals.size,
-        "gain": float(setup.gains[-1, plan.index]),
-        "grid": plan.grid.initial if plan.grid else None,
-        "delta": loss.delta,
-        "delta_bound": loss.bound,
-        "delta_reason": loss.reason,
-        "delta_per_draw": per_draw.delta if per_draw else None,
-        "delta_unlimited": None,
+        "method": "the paper's method"
+        if papers
+        else f"{plain[0]['kind']}, mechanism {plain[1]['kind']}{point}",
+        "records_per_person": config.data.records_per_person,
+        "epsilon_adjacency": getattr(config.mechanism, "adjacency", None),
     }
 
 

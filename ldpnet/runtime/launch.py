@@ -1,9 +1,11 @@
 """A run from start to end: fill the folder, drive an engine, and see that a summary gets written."""
 
 import hashlib
+import math
 import os
 import platform
 import time
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -13,8 +15,8 @@ from ldpnet.accounting.tally import Tally
 from ldpnet.config.load import to_yaml
 from ldpnet.config.setup import Setup
 from ldpnet.config.validate import to_plain
-from ldpnet.errors import RunError
-from ldpnet.problems.records import Records
+from ldpnet.errors import InputError, RunError
+from ldpnet.problems.records import Absent, Records
 from ldpnet.runtime.folder import FORMAT, RunFolder, read_json, write_json
 from ldpnet.runtime.job import AgentJob, Ending, Job
 from ldpnet.runtime.metrics import MetricsReader
@@ -41,15 +43,22 @@ def _public_settings(setup: Setup) -> dict[str, Any]:
     plain = to_plain(setup.config)
     allowed = {
         "model": ("kind", "l2", "clip", "clip_norm", "intercept"),
-        "algorithm": ("kind", "step", "gradient", "eigenvector"),
-        "mechanism": ("kind", "psi_scale"),
+        "algorithm": ("kind", "step", "gradient", "gradient_at", "eigenvector"),
+        "mechanism": ("kind", "psi_scale", "protect"),
     }
     public = {
         name: {key: plain[name][key] for key in keys if key in plain[name]} for name, keys in allowed.items()
     }
     for section in public.values():
         section["kind"] = os.path.basename(section["kind"])  # A user's file has a private path.
-    return {**public, "simulation": True}
+    return {**public, "simulation": not setup.config.secure}
+
+
+def refuse_without_data(setup: Setup) -> None:
+    if isinstance(setup.plans[0].shard, Absent):
+        raise InputError(
+            "`planned` data has counts but no records: `check` and `audit` take it, `run` cannot"
+        )
 
 
 def open_run(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
@@ -60,6 +69,13 @@ def open_run(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
     evaluations = Evaluations.spread(config.rounds, count, options.history)
     if options.every:
         evaluations = Evaluations(options.every, frozenset(), options.history)
+    if options.average:
+        evaluations = replace(
+            evaluations, averaged_from=config.rounds - math.ceil(options.average * config.rounds)
+        )
+    if config.secure:
+        folder.key.touch(mode=0o600)
+        folder.key.write_bytes(setup.plans[0].key.secret)
     folder.config.write_text(to_yaml(config), encoding="utf-8")
     if setup.supplied.arrays:
         setup.supplied.save(folder.supplied)
@@ -86,7 +102,8 @@ def open_run(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
         )
         for plan in setup.plans
     ]
-    facts = {"engine": config.runtime.engine, "simulation": True, "caveats": setup.caveats}
+    facts = {"engine": config.runtime.engine, "simulation": not config.secure, "view": options.view}
+    facts |= {key: outlook[key] for key in ("method", "records_per_person", "epsilon_adjacency", "caveats")}
     return Job(agents, setup.terms, setup.problem.test, facts, outlook["agents"])
 
 

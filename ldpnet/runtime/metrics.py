@@ -24,6 +24,7 @@ class Metric(NamedTuple):
     test_loss: float = math.nan
     bytes_sent: int = 0
     seconds: float = 0.0
+    epsilon: float = math.nan
 
 
 def as_text_cell(text: object) -> str:

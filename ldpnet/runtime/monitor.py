@@ -1,8 +1,11 @@
 """The monitor: reports in, metrics and the summary out. It never holds an agent up for a round."""
 
+import math
+
 import numpy as np
 
-from ldpnet.accounting.tally import Loss, Tally
+from ldpnet.accounting.loss import Loss
+from ldpnet.accounting.tally import Tally
 from ldpnet.arrays import Floats
 from ldpnet.problems.objective import Objective, mean_losses
 from ldpnet.runtime.job import Ending, Job
@@ -20,6 +23,7 @@ class Monitor:
         self._model = plans[0].model
         self._history = job.agents[0].evaluations.history
         self._tallies = [Tally(terms) for terms in job.terms]
+        self._stops = sorted(((p.stops_at, p.index) for p in plans if p.stops_at is not None), reverse=True)
         self._malformed = [0] * len(plans)
         self._waiting: dict[int, dict[int, tuple[Snapshot, Loss]]] = {}
         self._latest: list[Metric] = []
@@ -59,6 +63,7 @@ class Monitor:
                 index=index,
                 delta=loss.delta,
                 delta_bound=loss.bound,
+                epsilon=math.nan if loss.epsilon is None else loss.epsilon,
                 bytes_sent=snapshot.bytes_sent,
                 seconds=round(snapshot.seconds, 6),
                 **{name: column.item(index) for name, column in columns.items()},
@@ -66,6 +71,12 @@ class Monitor:
             for index, (snapshot, loss) in enumerate(entries)
         ]
         self._metrics.write(self._latest)
+        while self._stops and self._stops[-1][0] <= self._latest[0].round:
+            round_, index = self._stops.pop()
+            name = self._job.agents[index].plan.name
+            self._job.folder.log(
+                "warning", f"agent {name} has spent its budget and is silent from round {round_}"
+            )
         if self._history:
             self._keep_states()
 

@@ -23,6 +23,8 @@ class Result:
     status: str
     agents: list[AgentName]
     delta: Floats
+    delta_unlimited: Floats
+    epsilon: Floats
     gap: Floats
     accuracy: Floats
     theta: Floats | None = field(repr=False)
@@ -55,6 +57,8 @@ class Result:
             status=summary["status"],
             agents=[agent["id"] for agent in agents],
             delta=figures("delta"),
+            delta_unlimited=figures("delta_unlimited"),
+            epsilon=figures("epsilon"),
             gap=figures("gap"),
             accuracy=figures("accuracy"),
             theta=states.theta[-1] if states else None,

@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ldpnet.accounting.tally import Tally, predict_per_draw
+from ldpnet.accounting.assessment import loss_figures, per_draw_delta
+from ldpnet.accounting.tally import Tally
 from ldpnet.runtime.folder import FORMAT, write_json
 from ldpnet.runtime.job import Ending, Job
 from ldpnet.runtime.metrics import Metric
 from ldpnet.transport.trace import TraceReader, trace_path
+
+MEASURES = ("gap", "squared_distance", "consensus_error", "accuracy", "test_loss", "bytes_sent")
 
 
 def most_rounds_released(job: Job, known: Sequence[int | None]) -> list[int]:
@@ -55,19 +58,20 @@ def write_summary(
     ):
         tally.add_expected(plan, rounds)
         loss, forecast = tally.loss(), job.forecasts[plan.index]
-        per_draw = forecast["delta_per_draw"]
-        if tally.rounds != plan.rounds and (partial := predict_per_draw(plan, tally.terms, tally.rounds)):
-            per_draw = partial.delta
+        whole = tally.rounds == plan.rounds
         agents.append(
             {
                 **forecast,
                 "pid": ending.pids[plan.index] if ending.pids else None,
-                "delta": loss.delta,
-                "delta_bound": loss.bound,
-                "delta_reason": loss.reason,
-                "delta_per_draw": per_draw,
-                "rounds_released": tally.rounds,
-                **{name: getattr(metric, name) for name in Metric._fields[4:-1]},
+                **loss_figures(loss),
+                "delta_unlimited": max(loss.delta, forecast["delta_unlimited"]),
+                "delta_per_draw": forecast["delta_per_draw"]
+                if whole
+                else per_draw_delta(plan, tally.terms, tally.rounds),
+                "rounds_released": min(
+                    tally.rounds, tally.rounds if plan.stops_at is None else plan.stops_at
+                ),
+                **{name: getattr(metric, name) for name in MEASURES},
             }
         )
     seconds = max(metric.seconds for metric in latest)

@@ -19,11 +19,15 @@ REPORT_ROUNDS = 1024
 
 @dataclass(frozen=True)
 class Evaluations:
-    """The rounds at which agents show the monitor their θ, fixed in advance, and with `history` ψ too."""
+    """The rounds at which agents show the monitor their θ, fixed in advance, and with `history` ψ too.
+
+    From round `averaged_from` on, they show the mean of θ since then.
+    """
 
     every: int
     early: frozenset[int]
     history: bool
+    averaged_from: int | None = None
 
     @classmethod
     def spread(cls, rounds: int, count: int, history: bool) -> Self:
@@ -76,18 +80,23 @@ class Reporter:
         self._started = self._reported_at = time.monotonic()
         self._reported_round = 0
         self._snapshots: list[list[Snapshot]] = [[] for _ in stack.plans]
+        self._sum, self._summed = np.zeros_like(stack.state["theta"]), 0
         self._snapshot()
 
+    def _shown(self, name: str) -> Floats:
+        return self._stack.sent(name) if self._stack.plans[0].wire_view else self._stack.state[name]
+
     def _snapshot(self) -> None:
-        state, seconds = self._stack.state, time.monotonic() - self._started
-        psi = state.get("psi") if self._evaluations.history else None
+        seconds = time.monotonic() - self._started
+        theta = self._sum / self._summed if self._summed else self._shown("theta")
+        psi = self._shown("psi") if self._evaluations.history and "psi" in self._stack.state else None
         self._snapshot_round = self._stack.round
         for row, outbox in enumerate(self._outboxes):
             traffic = outbox.bytes_sent, outbox.coordinates_sent
             self._snapshots[row].append(
                 Snapshot(
                     self._stack.round,
-                    state["theta"][row],
+                    theta[row],
                     None if psi is None else psi[row],
                     *traffic,
                     seconds,
@@ -96,6 +105,9 @@ class Reporter:
 
     def after_round(self) -> bool:
         """Note a finished round. True if it is time for `reports`."""
+        first = self._evaluations.averaged_from
+        if first is not None and self._stack.round > first:
+            self._sum, self._summed = self._sum + self._shown("theta"), self._summed + 1
         if self._stack.round in self._evaluations:
             self._snapshot()
         return (

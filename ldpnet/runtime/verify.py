@@ -1,6 +1,6 @@
 """Re-executing each agent on its recorded inbox, to check that it sent what the trace says."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
 import numpy as np
@@ -15,6 +15,7 @@ from ldpnet.config.validate import validate
 from ldpnet.errors import AgentError, InputError
 from ldpnet.problems.models import Model
 from ldpnet.problems.supplied import Supplied
+from ldpnet.randomness import Key
 from ldpnet.runtime.folder import RunFolder, read_json
 from ldpnet.runtime.launch import data_fingerprint
 from ldpnet.transport.inbox import Inbox
@@ -50,12 +51,20 @@ def rebuild(folder: RunFolder, model: Model | None = None) -> Setup:
             )
     supplied = Supplied.load(folder.supplied) if folder.supplied.exists() else Supplied()
     with located(source):
-        setup = compile_config(validate(source.values, source.folder), supplied)
+        config = validate(source.values, source.folder)
+        if config.secure and not folder.key.is_file():
+            raise InputError(f"{folder.key} is gone, and a `secure` run cannot be repeated without its key")
+        setup = compile_config(
+            config, supplied, Key(folder.key.read_bytes(), secure=True) if config.secure else None
+        )
     if data_fingerprint(setup) != manifest["data_fingerprint"]:
         raise InputError(
             f"the data is not what {folder.path} ran on: the files, or config.yaml, have changed"
         )
-    return setup
+    stops = (agent["stops_at"] for agent in manifest["agents"])
+    return replace(
+        setup, plans=[replace(p, stops_at=stop) for p, stop in zip(setup.plans, stops, strict=False)]
+    )
 
 
 def verify_run(folder: RunFolder, model: Model | None = None) -> Verdict:

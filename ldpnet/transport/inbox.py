@@ -22,7 +22,9 @@ class Inbox:
             for links in (plan.links[channel.graph] for channel in plan.channels)
         ]
         self._latest = {
-            (sender, number): Part(number, None, np.zeros(channel.width))
+            (sender, number): Part(
+                number, None, plan.start if channel.name == "theta" else np.zeros(channel.width)
+            )
             for number, channel in enumerate(plan.channels)
             for sender, _ in self._weights[number]
         }

@@ -116,6 +116,7 @@ class Outbox:
             if r.grid is None
             else pack_part(r.channel, r.grid.item(row), r.numbers[row], r.peaks[row])
             for r in releases
+            if r.senders is None or r.senders[row]
         ]
         frames = []
         for audience in self.audiences:

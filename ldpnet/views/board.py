@@ -20,6 +20,7 @@ class Board:
     names: list[AgentName]
     total_rounds: int
     status: str = "running"
+    unlimited: list[float] | None = None
     round: int = 0
     rate: float | None = None
     latest: list[Metric] = field(default_factory=list)

@@ -14,6 +14,7 @@ from ldpnet.views import text
 from ldpnet.views.board import Board
 
 CURVE_WIDTH = 10
+MESSAGE_WIDTH = 40
 LEVEL_STYLES = {"warning": "yellow", "error": "bold red"}
 
 
@@ -42,9 +43,16 @@ def delta_cell(value: float | None) -> Text:
     return Text(text.delta(value), "red" if value is not None and value >= 1 else "green")
 
 
+def _unlimited(board: Board, row: int, metric: Metric) -> Text:
+    limit = board.unlimited[metric.index] if board.unlimited else None
+    return Text("none", "red") if limit == 1 else delta_cell(limit)
+
+
 COLUMNS = [
     Column("δ", "delta", 0, lambda board, row, metric: delta_cell(metric.delta)),
-    Column("δ bound", "delta", 2, _curve("delta_bound", "magenta", logarithmic=False)),
+    Column("unlimited", "delta", 1, _unlimited),
+    Column("ε", "epsilon", 1, _plain("epsilon", text.rounded_up)),
+    Column("δ curve", "delta", 2, _curve("delta_bound", "magenta", logarithmic=False)),
     Column("gap", "gap", 0, _plain("gap", text.number)),
     Column("log gap", "gap", 1, _curve("gap", "cyan", logarithmic=True)),
     Column("consensus", "consensus_error", 4, _plain("consensus_error", text.number)),
@@ -96,16 +104,17 @@ def _agents(board: Board, width: int, most_rows: int) -> RenderableType:
     widths = {
         column: 1 + max(len(column.title), *(cell.cell_len for cell in own)) for column, own in cells.items()
     }
-    while sum(widths.values()) + max(5, *(name.cell_len for name in names)) > width and len(widths) > 1:
+    wire = board.wire if width >= 2 * MESSAGE_WIDTH else None
+    fixed = max(5, *(name.cell_len for name in names)) + MESSAGE_WIDTH * bool(wire)
+    while sum(widths.values()) + fixed > width and len(widths) > 1:
         del widths[max(widths, key=lambda column: column.spare)]
-    roomy = sum(widths.values()) + len(widths) + 22 < width
+    roomy = not wire and sum(widths.values()) + len(widths) + fixed < width
     table = Table(box=None, padding=(0, 1 if roomy else 0, 0, 1), pad_edge=False, header_style="bold")
     table.add_column("agent", no_wrap=True)
     for column in widths:
         table.add_column(column.title, justify="right", no_wrap=True)
-    wire = board.wire if board.wire and sum(widths.values()) + 50 < width else None
     if wire:
-        table.add_column("last message")
+        table.add_column("last message", width=width - sum(widths.values()) - fixed + MESSAGE_WIDTH - 1)
     for position, row in enumerate(rows):
         extra = [Text(text.safe(wire[row]), "dim", no_wrap=True, overflow="ellipsis")] if wire else []
         table.add_row(names[position], *(cells[column][position] for column in widths), *extra)

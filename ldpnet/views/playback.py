@@ -75,10 +75,12 @@ def play(
     """Show rounds `start` to `stop` at `speed` a second, or unpaced if that is 0. Returns how many."""
     wire = _Wire(replay)
     planned = max((header["rounds"] for header in wire.headers), default=1)
-    evaluated = deque(Follower(replay.run).poll().rounds if replay.run else [])
+    follower = Follower(replay.run) if replay.run else None
+    evaluated = deque(follower.poll().rounds if follower else [])
     board = Board(
         title, [header["name"] for header in wire.headers], min(planned, stop or planned), "replaying"
     )
+    board.unlimited = follower.unlimited if follower else None
     if speed is None:
         speed = max(10, (board.total_rounds - start) / PLAY_SECONDS) if display.output.isatty() else 0
     stride = max(1, min((board.total_rounds - start) // SHOWN_ROUNDS, int(speed / 10) if speed else planned))
@@ -93,7 +95,8 @@ def play(
             if round_ == stop or display.output.broken:
                 break
             wire.hear(messages)
-            while evaluated and evaluated[0][0].round <= round_ + 1:
+            # The next evaluation rather than the last, so that the δ shown is never too small.
+            while evaluated and (private is None or private[0].round <= round_):
                 private = evaluated.popleft()
             if round_ < start:
                 began = time.monotonic()

@@ -29,15 +29,19 @@ COLUMNS: dict[str, tuple[str, Callable[[Any], str | Text]]] = {
     "records": ("records", "{:,}".format),
     "gain": ("gain", text.number),
     "grid": ("grid", text.number),
+    "noise": ("noise", text.number),
     "delta": ("δ", delta_cell),
     "delta_bound": ("uncapped", text.rounded_up),
+    "delta_unlimited": ("δ unlimited", delta_cell),
+    "epsilon": ("ε", text.rounded_up),
+    "stops_at": ("silent from", "{:,}".format),
     "delta_per_draw": ("δ per draw", text.delta),
     "gap": ("gap", text.number),
     "accuracy": ("accuracy", text.percent),
     "test_loss": ("test loss", text.number),
     "bytes_sent": ("sent", text.size),
 }
-PRIVACY = ("delta", "delta_bound", "delta_per_draw")
+PRIVACY = ("delta", "delta_bound", "delta_unlimited", "delta_per_draw", "epsilon", "stops_at")
 
 
 def _severity(agent: Agent) -> tuple[float, float]:
@@ -48,6 +52,8 @@ def _table(agents: list[Agent], keys: list[str]) -> RenderableType:
     shown = agents if len(agents) <= MOST_ROWS else sorted(agents, key=_severity, reverse=True)[:MOST_ROWS]
     if all(agent["delta"] < 1 for agent in agents):
         keys = [key for key in keys if key != "delta_bound"]
+    if all(agent["delta_unlimited"] == 1 for agent in agents):
+        keys = [key for key in keys if key != "delta_unlimited"]  # The words below the table say so.
     keys = [key for key in keys if any(agent.get(key) is not None for agent in agents)]
     table = Table(box=None, pad_edge=False, header_style="bold")
     table.add_column("agent", overflow="fold")
@@ -60,8 +66,10 @@ def _table(agents: list[Agent], keys: list[str]) -> RenderableType:
     return Group(table, Text(f"and {hidden:,} more agents, none with a larger δ", "dim")) if hidden else table
 
 
-def _meaning(agents: list[Agent]) -> Iterator[Text]:
-    """What the δ figures promise, in a sentence."""
+def _meaning(report: dict[str, Any]) -> Iterator[Text]:
+    """What the figures of a forecast or summary promise, in a sentence each."""
+    agents, people = report["agents"], report["records_per_person"]
+    secret = "one record" if people == 1 else f"one person's {people} records"
     uncovered = [agent for agent in agents if agent["delta"] >= 1]
     if uncovered:
         who = (
@@ -77,9 +85,22 @@ def _meaning(agents: list[Agent]) -> Iterator[Text]:
             text.safe(
                 f"Privacy: δ ≤ {text.delta(worst['delta'])} for every {'other ' if uncovered else ''}agent "
                 f"(worst: {worst['id']}). Someone who sees every message, and must guess which of two values "
-                f"one record had, is right at most {odds}% of the time; a coin gets 50%."
+                f"{secret} had, is right at most {odds}% of the time; a coin gets 50%."
             ),
             "green",
+        )
+    unbounded = [
+        a for a in agents if a["delta_unlimited"] >= 1 and a["delta_unlimited_reason"] != a["delta_reason"]
+    ]
+    if unbounded:
+        who = "" if len(unbounded) == len(agents) else f" for agents {listing(a['id'] for a in unbounded)}"
+        reason = unbounded[0]["delta_unlimited_reason"]
+        yield Text(text.safe(f"Over unlimited rounds δ is not certified{who}: {reason}."), "yellow")
+    if with_epsilon := [agent for agent in agents if agent["epsilon"] is not None]:
+        epsilon, level = (max(agent[key] for agent in with_epsilon) for key in ("epsilon", "epsilon_delta"))
+        change = "adding or removing" if report["epsilon_adjacency"] == "add_remove" else "replacing"
+        yield Text(
+            f"In (ε, δ) terms: ε ≤ {text.rounded_up(epsilon)} at δ = {level:g}, for {change} {secret}."
         )
     if any(agent.get("delta_per_draw") is not None for agent in agents):
         yield Text(
@@ -104,11 +125,11 @@ def describe_forecast(outlook: dict[str, Any]) -> RenderableType:
             )
         ),
         Text(
-            f"Run: {outlook['rounds']:,} rounds, {outlook['parameters']:,} parameters, "
-            f"first step {outlook['step']:g}. Trace: {trace}."
+            f"Run: {text.safe(outlook['method'])}; {outlook['rounds']:,} rounds, "
+            f"{outlook['parameters']:,} parameters, first step {outlook['step']:g}. Trace: {trace}."
         ),
-        _table(agents, ["in_degree", "out_degree", "records", "gain", "grid", *PRIVACY]),
-        *_meaning(agents),
+        _table(agents, ["in_degree", "out_degree", "records", "gain", "grid", "noise", *PRIVACY]),
+        *_meaning(outlook),
         *_notes(outlook["caveats"]),
         *(Text(text.safe(f"Warning: {warning}."), "yellow") for warning in outlook["warnings"]),
     )
@@ -131,7 +152,7 @@ def describe_summary(summary: dict[str, Any], folder: str) -> RenderableType:
     return Group(
         Text(", ".join(facts) + ".", "bold" if summary["status"] == "complete" else "bold red"),
         _table(agents, [*PRIVACY, "gap", "accuracy", "test_loss", "bytes_sent"]),
-        *_meaning(agents),
+        *_meaning(summary),
         *_notes(caveats),
         Text(text.safe(f"Results: {folder}")),
     )

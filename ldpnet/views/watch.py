@@ -15,6 +15,7 @@ POLL_SECONDS = 0.15
 def watch(follower: Follower, display: Display, leave: threading.Event, known_warnings: bool = False) -> None:
     """Until the run has a summary, its processes are gone, or `leave` is set."""
     board = Board(str(follower.folder.path), follower.names, follower.manifest["rounds"])
+    board.unlimited = follower.unlimited
     try:
         while True:
             last_look = leave.is_set()

@@ -117,7 +117,7 @@ def adjacent_cost(setup, agent, row, replacement, norm):
     return cost
 
 
-@settings(max_examples=40)
+@settings(max_examples=100)
 @given(
     st.sampled_from(["mean", "logistic", "softmax", {"kind": "least_squares", "clip": 0.5}]),
     st.sampled_from(["history", "batch"]),
@@ -125,11 +125,63 @@ def adjacent_cost(setup, agent, row, replacement, norm):
     st.integers(0, 4),
     st.integers(0, 5),
     st.lists(st.sampled_from([-1, 1]), min_size=3, max_size=3),
+    st.sampled_from(["rounding", "smooth"]),
+    st.sampled_from(["own", "broadcast"]),
 )
-def test_bound_covers_real_adjacent_runs(model, gradient, mode, agent, row, corner):
-    setup = table_setup(40, gradient, mode, size=6, model=model)
-    real = adjacent_cost(setup, agent, row, corner, 1)
-    assert 0 < real <= predict(setup.plans[agent], setup.terms[agent], 40).bound
+def test_bound_covers_real_adjacent_runs(model, gradient, mode, agent, row, corner, kind, point):
+    chosen = {"mechanism.kind": kind, "algorithm.gradient_at": point}
+    setup = table_setup(40, gradient, mode, size=6, model=model, **chosen)
+    real = adjacent_cost(setup, agent, row, corner, setup.terms[agent].norm)
+    assert 0 <= real <= predict(setup.plans[agent], setup.terms[agent], 40).cost
+
+
+def literal_tight_costs(plan, terms, weights):
+    """The matrix H of signed responses, written out."""
+    ledger, rows = plan.expected_ledger(0, plan.rounds), []
+    psi = theta = np.zeros(plan.rounds)
+    for t, impulse in enumerate(np.eye(plan.rounds)):
+        rows += [psi / ledger.psi_grid[t], theta / ledger.theta_grid[t]]
+        following = (1 - terms.c) * psi + impulse
+        psi, theta = following, (1 - terms.r) * theta - ledger.gain[t] * (following - psi)
+    response, amounts = np.array(rows), weights * ledger.step[:, None] * terms.sensitivity
+    if terms.norm == 1:
+        return np.abs(response).sum(axis=0) @ amounts
+    return (amounts * (np.abs(response.T @ response) @ amounts)).sum(axis=0)
+
+
+@pytest.mark.parametrize("kind", ["rounding", "smooth"])
+@pytest.mark.parametrize(
+    ("gradient", "mode"), [("history", "once"), ("batch", "once"), ("batch", "resample")]
+)
+@pytest.mark.parametrize(("rounds", "slack"), [(2, 1e-9), (120, 1e-4), (2100, 1e-2)])
+def test_tight_bound_is_never_below_the_literal_one_and_hardly_above(kind, gradient, mode, rounds, slack):
+    setup = table_setup(
+        rounds, gradient, mode, 9, **{"mechanism.kind": kind, "algorithm.gradient_at": "broadcast"}
+    )
+    for plan, terms in list(zip(setup.plans, setup.terms, strict=True))[: 1 if rounds > 200 else 3]:
+        literal = literal_tight_costs(plan, terms, record_weights(plan, gradient == "batch")).max()
+        assert literal * (1 - 1e-12) <= tallied_cost(plan, terms, cuts=(1,)) <= literal * (1 + slack)
+        assert literal <= tallied_cost(plan, replace(terms, tight=False)) * (1 + 1e-12)
+
+
+def test_smooth_reference_values():
+    chosen = {"algorithm.eigenvector": "exact", "mechanism.kind": "smooth"}
+    expected = [0.0039685, 0.0309781, 0.0096735, 0.0043547, 0.0042939]
+    assert predicted(REFERENCE, settings=chosen) == pytest.approx(expected, abs=1e-7)
+
+
+def test_a_person_with_k_records_weighs_k_times():
+    tripled = predicted(REFERENCE, settings={"data.records_per_person": 3})
+    assert tripled == pytest.approx(3 * np.array(predicted(REFERENCE)))
+
+
+@pytest.mark.parametrize("chosen", [{"algorithm.gradient_at": "broadcast"}, {"monitor.view": "wire"}])
+def test_a_quantized_theta_that_is_used_counts_even_unsent(chosen):
+    chain = {"theta": {"edges": [[0, 1]]}, "psi": {"edges": [[1, 0]]}}
+    chosen = chosen | {"algorithm.eigenvector": "none"}
+    assert predicted(SMALL, graph=chain, rounds=2, settings=chosen)[1] == pytest.approx(
+        2 * 0.008 * 2**0.6 / 2
+    )
 
 
 def test_a_variable_that_is_never_sent_costs_nothing():

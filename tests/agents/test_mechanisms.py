@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldpnet.agents.mechanisms import Rounding
+from ldpnet.agents.mechanisms import Rounding, Smooth
 
 reals = st.floats(-50, 50)
 CELLS = 1000
@@ -33,3 +33,20 @@ def test_total_variation_is_at_most_the_l1_distance(point, shift):
     first = np.outer(*(law(Rounding(), y) for y in point))
     second = np.outer(*(law(Rounding(), y + s) for y, s in zip(point, shift, strict=True)))
     assert np.abs(first - second).sum() / 2 <= np.abs(shift).sum() + 2 / CELLS
+
+
+@given(reals)
+def test_smooth_is_unbiased_with_variance_a_quarter(scaled):
+    chances = Smooth().probability(scaled, POINTS)
+    assert [chances.sum(), chances @ POINTS, chances @ (POINTS - scaled) ** 2] == pytest.approx(
+        [1, scaled, 0.25]
+    )
+    assert law(Smooth(), scaled) == pytest.approx(chances, abs=2 / CELLS)
+
+
+@given(reals, st.floats(0, 1.28))
+def test_smooth_overlap_is_at_least_the_cosine(scaled, shift):
+    overlap = np.sqrt(
+        Smooth().probability(scaled, POINTS) * Smooth().probability(scaled + shift, POINTS)
+    ).sum()
+    assert overlap >= np.cos(np.sqrt(1.5) * shift) - 1e-12

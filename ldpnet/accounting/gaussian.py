@@ -1,0 +1,35 @@
+"""The exact (ε, δ) of Gaussian noise, for a total shift of μ deviations."""
+
+import math
+
+from scipy import optimize, special
+
+
+def gaussian_delta(mu: float, epsilon: float = 0.0) -> float:
+    """δ(ε) = Φ(μ/2 - ε/μ) - e^ε Φ(-μ/2 - ε/μ)."""
+    if epsilon == 0 or mu in (0, math.inf):
+        return math.erf(mu / math.sqrt(8))
+    upper, lower = special.log_ndtr([mu / 2 - epsilon / mu, -mu / 2 - epsilon / mu])
+    return math.exp(upper) * -math.expm1(min(0.0, epsilon + lower - upper))
+
+
+def gaussian_epsilon(mu: float, delta: float) -> float:
+    """The least ε at which δ(ε) ≤ `delta`."""
+    if gaussian_delta(mu) <= delta:
+        return 0.0
+    ample = mu * (mu / 2 - float(special.ndtri(delta)))  # Here the first term alone is `delta`.
+    if mu > 1e4:
+        return ample
+    return (
+        float(optimize.brentq(lambda epsilon: gaussian_delta(mu, epsilon) - delta, 0, ample, xtol=1e-13))
+        + 1e-12
+    )
+
+
+def gaussian_mu(delta: float, epsilon: float = 0.0) -> float:
+    """The largest μ at which δ(`epsilon`) ≤ `delta`."""
+    at_zero = math.sqrt(8) * float(special.erfinv(delta))
+    if epsilon == 0:
+        return at_zero
+    ample = 2 * (at_zero + math.sqrt(2 * epsilon)) + 10
+    return float(optimize.brentq(lambda mu: gaussian_delta(mu, epsilon) - delta, 0, ample, xtol=1e-300))

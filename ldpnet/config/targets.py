@@ -1,0 +1,101 @@
+"""Applying a config's privacy targets and budgets to its plans."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ldpnet.accounting.assessment import likeness
+from ldpnet.accounting.calibration import Target, calibrate, last_affordable_round
+from ldpnet.accounting.loss import Loss
+from ldpnet.accounting.tally import Tally
+from ldpnet.accounting.terms import Terms, Uncovered
+from ldpnet.agents.mechanisms import Gaussian, Quantizer
+from ldpnet.agents.plan import Plan
+from ldpnet.config.setup import Setup
+from ldpnet.errors import InputError, SettingError
+from ldpnet.options import per_agent
+
+
+def mechanism_option(setup: Setup, name: str) -> list[Any]:
+    """Each agent's value of an option, and None where it has none."""
+    value = getattr(setup.config.mechanism, name, None)
+    return per_agent(value, setup.network.names, f"mechanism.{name}", required=False)
+
+
+def _covered(setup: Setup, plan: Plan, key: str) -> Terms:
+    terms = setup.terms[plan.index]
+    if isinstance(terms, Uncovered):
+        raise SettingError(key, f"cannot be met: {terms.reason}")
+    return terms
+
+
+def with_targets(setup: Setup) -> Setup:
+    """The setup with each agent's grid or noise solved for, in its plans and in its config."""
+    mechanism = setup.config.mechanism
+    deltas, epsilons = mechanism_option(setup, "target_delta"), mechanism_option(setup, "target_epsilon")
+    if not isinstance(mechanism, Quantizer) or not any(deltas + epsilons):
+        return setup
+    name = mechanism.calibrated
+    solved: dict[Hashable, tuple[float, Tally]] = {}
+    plans, tallies = [], {}
+    for plan, delta, epsilon in zip(setup.plans, deltas, epsilons, strict=True):
+        if delta or epsilon:
+            key = "mechanism.target_epsilon" if epsilon else "mechanism.target_delta"
+            terms = _covered(setup, plan, key)
+            target = Target(
+                terms.epsilon_delta if epsilon else delta, epsilon or 0, mechanism.horizon == "unlimited"
+            )
+            alike = likeness(plan, terms), target
+            try:
+                solved[alike] = solved.get(alike) or calibrate(plan, terms, target)
+            except InputError as error:
+                raise SettingError(key, f"cannot be met for agent {plan.name}: {error}") from None
+            initial, tallies[plan.index] = solved[alike]
+            changed: dict[str, Any] = {name: replace(getattr(plan, name), initial=initial)}
+            plan = replace(plan, **changed)
+        plans.append(plan)
+    initials = [getattr(plan, name).initial for plan in plans]
+    changed = {name: replace(getattr(mechanism, name), initial=initials)}
+    config = replace(setup.config, mechanism=replace(mechanism, **changed))
+    return replace(setup, plans=plans, config=config, tallies=tallies)
+
+
+def _within(delta: float | None, epsilon: float | None, loss: Loss) -> bool:
+    # The margin keeps float error between two ways of adding up from passing a budget.
+    fits_delta = delta is None or loss.delta <= delta * (1 - 1e-10)
+    return fits_delta and (
+        epsilon is None or (loss.epsilon is not None and loss.epsilon <= epsilon * (1 - 1e-10))
+    )
+
+
+def with_budgets(setup: Setup) -> Setup:
+    """The setup in which each agent with a budget knows its last round."""
+    deltas, epsilons = mechanism_option(setup, "budget"), mechanism_option(setup, "epsilon_budget")
+    plans = []
+    for plan, delta, epsilon in zip(setup.plans, deltas, epsilons, strict=True):
+        if delta or epsilon:
+            terms = _covered(setup, plan, "mechanism.budget" if delta else "mechanism.epsilon_budget")
+            plan = replace(
+                plan, stops_at=last_affordable_round(plan, terms, partial(_within, delta, epsilon))
+            )
+        plans.append(plan)
+    return replace(
+        setup, plans=plans, tallies={i: t for i, t in setup.tallies.items() if plans[i].stops_at is None}
+    )
+
+
+def refuse_contradictions(setup: Setup) -> None:
+    config, terms = setup.config, setup.terms[0]
+    mechanism, poisson = config.mechanism, config.data.stream.mode == "poisson"
+    if getattr(mechanism, "bound", None) == "tight" and isinstance(terms, Terms) and not terms.tight:
+        raise SettingError("mechanism.bound", "the tight bound needs algorithm.gradient_at: broadcast")
+    if poisson and config.algorithm.gradient != "batch":
+        raise SettingError("data.stream.mode", "`poisson` draws batches; set algorithm.gradient: batch")
+    if isinstance(mechanism, Gaussian):
+        if mechanism.adjacency == "add_remove" and not poisson:
+            raise SettingError("mechanism.adjacency", "`add_remove` needs a `poisson` stream")
+        if mechanism.noise_multiplier and (mechanism.target_delta or mechanism.target_epsilon):
+            raise SettingError(
+                "mechanism.noise_multiplier", "a target sets the noise already; drop one of them"
+            )

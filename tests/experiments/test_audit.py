@@ -1,0 +1,101 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import FIVE, invoke, write_config
+
+from ldpnet.agents.plan import Plan
+from ldpnet.agents.stack import Stack
+
+SHARP = {
+    "rounds": 100,
+    "topology": {"edges": FIVE},
+    "data": {"name": "sensors", "stream": {"per_round": 100}},
+    "model": "mean",
+    "algorithm": {"step": {"initial": 0.2, "decay": 0.7}, "eigenvector": "exact", "gradient_at": "broadcast"},
+    "mechanism": {"kind": "smooth", "grid": {"initial": 0.182, "decay": 0.6}},
+}
+SHARD = {"records": 30, "features": 3, "bound": 1}
+CLIPPED = {"kind": "logistic", "clip": 0.2}
+BATCHES = {"step": 0.1, "gradient": "batch", "gradient_at": "broadcast"}
+NOISE = {"kind": "gaussian", "target_delta": 0.3}
+
+
+def audited(tmp_path, config, *options):
+    result = invoke("audit", write_config(tmp_path, config), "--json", *options)
+    return result.exit_code, json.loads(result.stdout)["agents"]
+
+
+def test_the_tight_certificate_is_close_above_the_estimate(tmp_path):
+    status, agents = audited(tmp_path, SHARP, "--runs", 5000)
+    assert status == 0
+    assert all(0 < a["lower"] < a["estimate"] < a["delta"] < 2.5 * a["estimate"] for a in agents)
+
+
+@pytest.mark.parametrize(
+    ("changes", "slack"),
+    [
+        ({"mechanism": {"target_delta": 0.9}, "algorithm": {"step": 0.1}}, 100),
+        (
+            {
+                "mechanism": {"kind": "smooth", "budget": 0.3, "grid": 0.06},
+                "algorithm": SHARP["algorithm"] | {"step": 0.1, "eigenvector": "none"},
+            },
+            3,
+        ),
+        ({"mechanism": NOISE}, 1.1),
+        ({"data": SHARD | {"records_per_person": 2}, "model": CLIPPED, "mechanism": NOISE}, 1.1),
+        (
+            {
+                "data": SHARD | {"stream": {"mode": "poisson", "rate": 0.2}},
+                "model": CLIPPED,
+                "algorithm": BATCHES,
+                "mechanism": NOISE,
+            },
+            2,
+        ),
+        (
+            {
+                "data": SHARD | {"stream": {"mode": "resample", "per_round": 5}},
+                "model": CLIPPED | {"kind": "softmax"},
+                "algorithm": BATCHES,
+                "mechanism": {"kind": "smooth", "target_delta": 0.4},
+            },
+            3,
+        ),
+    ],
+)
+def test_no_mechanism_crosses(tmp_path, changes, slack):
+    status, agents = audited(tmp_path, SHARP | {"rounds": 30} | changes, "--runs", 3000)
+    assert status == 0
+    assert all(agent["delta"] < slack * agent["estimate"] for agent in agents)
+
+
+def test_a_dropped_psi_term_is_caught(tmp_path, monkeypatch):
+    monkeypatch.setattr(Plan, "discloses", lambda plan, channel: channel.name == "theta")
+    status, agents = audited(tmp_path, SHARP, "--runs", 10_000)
+    assert (status, agents[4]["crossed"]) == (1, True)
+
+
+def test_a_fresh_draw_per_neighbour_is_caught(tmp_path, monkeypatch):
+    honest, rng = Stack.release, np.random.default_rng(0)
+
+    def per_neighbour(stack):
+        releases, quantizer = honest(stack), stack.plans[0].mechanism
+        for name, release in stack.releases.items():
+            degrees = np.array([len(plan.links[name].receivers) for plan in stack.plans])
+            for neighbour in range(1, degrees.max()):
+                dither = quantizer.dither(rng.random((2, *release.numbers.shape)))
+                numbers = quantizer.quantize(stack.state[name] / release.grid, dither)
+                releases.append(replace(release, numbers=numbers, senders=degrees > neighbour))
+        return releases
+
+    monkeypatch.setattr(Stack, "release", per_neighbour)
+    status, agents = audited(tmp_path, SHARP, "--runs", 10_000)
+    assert (status, [agent["crossed"] for agent in agents]) == (1, [True, False, False, False, False])
+
+
+def test_nothing_to_audit_without_a_guarantee(tmp_path):
+    result = invoke("audit", write_config(tmp_path, SHARP | {"mechanism": "none"}))
+    assert (result.exit_code, "no mechanism" in result.stderr) == (2, True)
