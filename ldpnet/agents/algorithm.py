@@ -75,7 +75,12 @@ class StepOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class Algorithm(Options):
-    """An update rule on arrays whose first axis is the agent. The state must hold `theta`."""
+    """An update rule on arrays whose first axis is the agent. The state must hold `theta`.
+
+    `gradient` is over the `history` of all records so far, or over this round's `batch`. It is taken at the
+    agent's `own` θ or at its `broadcast`. `eigenvector` chooses the gain that offsets an unbalanced graph.
+    `allow_unstable` runs a config that is predicted to explode.
+    """
 
     step: StepOptions = field(default_factory=lambda: StepOptions(None, 0.7, 1000.0))
     gradient: GradientMode = "history"

@@ -16,6 +16,8 @@ from ldpnet.topology.graphs import GraphKind
 
 @dataclass(frozen=True)
 class TwoGraphs(Options):
+    """`topology: {theta: ..., psi: ...}` gives each variable a graph of its own."""
+
     theta: GraphKind
     psi: GraphKind
 
@@ -49,6 +51,8 @@ class RuntimeOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class Config(Options):
+    """The top level. `seed` fixes all randomness; `secure: true` keys the mechanism from the OS instead."""
+
     format: Literal[1] = 1
     seed: Annotated[int, Ge(0)] = 0
     secure: bool = False

@@ -89,7 +89,12 @@ def _block_draws(arrivals: Arrivals, block: int, length: int) -> Ints:
 
 @dataclass(frozen=True)
 class Stream(Options):
-    """With no counts given, a shard is there from the start and generated data gives one record a round."""
+    """`initial` records arrive ahead of round 0, and `per_round` in every round.
+
+    `once` walks through the shard, `resample` draws from it with replacement, and `poisson` puts each record
+    in each batch with probability `rate`. With no counts given, a shard is there from the start and
+    generated data gives one record a round.
+    """
 
     mode: StreamMode = "once"
     initial: Count | Literal["all"] | None = None

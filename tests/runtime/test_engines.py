@@ -109,3 +109,11 @@ def test_mushroom_example_is_accurate_and_claims_no_privacy(tmp_path):
     exact = ldpnet.run("mushroom", mechanism="none", engine="inline", monitor={"evaluations": 10})
     assert accuracy.min() >= max(0.97, exact.accuracy.max() - 0.015)
     assert "no guarantee for any agent" in output.stdout
+
+
+@pytest.mark.parametrize(("name", "accuracy"), [("mushroom-smooth", 0.92), ("mushroom-private", 0.97)])
+def test_private_mushroom_examples_are_accurate_within_their_target(name, accuracy):
+    data_file("mushroom")
+    runs = [ldpnet.run(name, seed=seed, engine="inline", monitor={"evaluations": 1}) for seed in range(3)]
+    assert np.mean([run.accuracy for run in runs]) >= accuracy
+    assert 0.0999 < max(run.delta.max() for run in runs) <= 0.1
