@@ -8,6 +8,8 @@ and γ_t = λ_t w_t S is an `amount` and w_t a `weight`.
 The cost is Σ_t (P_t/d_t)^p + (Θ_t/d_t)^p, with p = `norm` and each variable on its own grid d_t.
 """
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from ldpnet.accounting.recurrence import apply, products, run_backward, run_forward
@@ -15,6 +17,8 @@ from ldpnet.accounting.terms import Terms
 from ldpnet.accounting.tight import Cancellation, ahead
 from ldpnet.agents.ledger import Ledger
 from ldpnet.arrays import Floats, Ints
+
+_last_saving: dict[Hashable, float] = {}
 
 
 def transitions(terms: Terms, step: Floats, gain: Floats) -> Floats:
@@ -67,9 +71,18 @@ class Response:
         if self._cancellation and self._terms.norm == 1:
             cost -= float(self._cancellation.linear_savings(self._precision[:, 1]) @ amounts)
         elif self._cancellation:
-            savings = self._cancellation.pair_savings(self._quadratic_prices()[1:], self._gain)
-            cost -= float(np.einsum("ls,ls->s", savings, ahead(amounts, len(savings))) @ amounts)
+            cost -= self._sequence_saving(self._cancellation, amounts)
         return cost, states[-1]
+
+    def _sequence_saving(self, cancellation: Cancellation, amounts: Floats) -> float:
+        # Under constant schedules one block is like the next, and this is nearly all of the work.
+        alike = self._terms, self._gain.tobytes(), self._precision.tobytes(), amounts.tobytes()
+        if (saving := _last_saving.get(alike)) is None:
+            savings = cancellation.pair_savings(self._quadratic_prices()[1:], self._gain)
+            saving = float(np.einsum("ls,ls->s", savings, ahead(amounts, len(savings))) @ amounts)
+            _last_saving.clear()
+            _last_saving[alike] = saving
+        return saving
 
     def price_records(
         self, carried: Floats, records: Ints, rounds: Ints, weights: Floats
