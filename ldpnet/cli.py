@@ -236,6 +236,54 @@ def audit(
 
 
 @cli.command()
+@click.argument("model", type=PATH)
+@click.argument("file", type=PATH)
+@click.option("--agent", help="Use this agent's own model. Default: the mean of all.")
+@click.option("--exact", is_flag=True, help="Use the unquantized final θ, which δ may not cover.")
+@click.option("--run-code", is_flag=True, help="Load the Python file that the model names.")
+@click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="How to read FILE: header=false, ..."
+)
+@click.option("--out", type=PATH, help="A new file for the CSV. Default: standard output.")
+def predict(
+    model: Path,
+    file: Path,
+    agent: str | None,
+    exact: bool,
+    run_code: bool,
+    overrides: tuple[str, ...],
+    out: Path | None,
+) -> None:
+    """Apply MODEL, a run folder or its model.json, to the rows of FILE, and print CSV."""
+    from ldpnet.config.source import Source
+    from ldpnet.config.validate import validate_options
+    from ldpnet.files.sheet import Reading
+    from ldpnet.runtime.metrics import csv_text
+    from ldpnet.runtime.predictor import Predictor
+    from ldpnet.views.tables import describe_export
+
+    reading = Source({})
+    reading.override([override.removeprefix("data.") for override in overrides])
+    predictor = Predictor(model, exact, agent, run_code)
+    table = csv_text(predictor.rows(file, validate_options(Reading, reading.values)))
+    if out:
+        _write_new(out, table.encode())
+    else:
+        text.stdout().write(table)
+    for name, count in predictor.unseen.items():
+        text.stderr().line(text.safe(f"warning: {count:,} values of '{name}' are in no known category"))
+    text.stderr().line(text.safe(describe_export(predictor.privacy)))
+
+
+def _write_new(target: Path, content: bytes) -> None:
+    try:
+        with target.open("xb") as file:
+            file.write(content)
+    except OSError as error:
+        raise InputError(f"cannot write {target}: {error.strerror}") from error
+
+
+@cli.command()
 @click.argument("example", required=False)
 @click.option("--out", type=PATH, help="The file to write. Default: EXAMPLE.yaml.")
 def init(example: str | None, out: Path | None) -> None:
@@ -249,9 +297,5 @@ def init(example: str | None, out: Path | None) -> None:
         return
     original = examples.example(example)
     target = out or Path(original.name)
-    try:
-        with target.open("xb") as file:
-            file.write(original.read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot write {target}: {error.strerror}") from error
+    _write_new(target, original.read_bytes())
     output.line(text.safe(f"Wrote {target}"))

@@ -1,7 +1,8 @@
 """The errors that users see as a message instead of a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -18,6 +19,10 @@ class SettingError(InputError):
         self.message = message
 
 
+class StreamEnded(InputError):
+    """A followed stream brought fewer records than the run needs."""
+
+
 class RunError(RuntimeError):
     """A run that started and could not finish. Commands exit with status 1.
 
@@ -27,14 +32,20 @@ class RunError(RuntimeError):
     result: Any = None
 
 
-class AgentError(RunError):
-    """A failure of one agent, given by its index, in one round."""
+class Cancelled(BaseException):
+    """A wait for input was given up because the run is stopping."""
 
-    def __init__(self, agent: int, round_: int, cause: str) -> None:
+
+class AgentError(RunError):
+    """A failure of one agent, given by its index, in one round. It is `revealing` if a record may have
+    caused it."""
+
+    def __init__(self, agent: int, round_: int, cause: str, revealing: bool = False) -> None:
         super().__init__(f"agent number {agent} failed in round {round_}: {cause}")
         self.agent = agent
         self.round = round_
         self.cause = cause
+        self.revealing = revealing
 
 
 def did_you_mean(word: object, choices: Iterable[object]) -> str:
@@ -48,3 +59,14 @@ def listing(items: Iterable[object], most: int = 12) -> str:
     names = [str(item) for item in items]
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+@contextmanager
+def needing(extra: str, purpose: str) -> Iterator[None]:
+    """Around the import of an optional package."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"{purpose} needs the package {error.name}; install it with pip install 'PATH_TO_LDPNET[{extra}]'"
+        ) from error

@@ -14,6 +14,8 @@ from ldpnet.problems.records import RowBounds
 Proof = Literal["rounding", "smooth", "gaussian"]
 # By exact class: a subclass may change what is sent, so it does not inherit a proof.
 PROOFS: dict[type, Proof] = {Rounding: "rounding", Smooth: "smooth", Gaussian: "gaussian"}
+# A model from outside must leave these alone: each sees many records at once.
+ENFORCING = ("gradient", "clipped_gradients", "prepare")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,11 @@ class Terms:
     expected_clip: float = 0.0
     epsilon_delta: float = 1e-5
     add_remove: bool = False
+
+    @property
+    def on_gradient(self) -> bool:
+        """Whether the gradient itself is protected, so that all else is post-processing."""
+        return self.proof == "gaussian"
 
     @property
     def method(self) -> str:
@@ -90,12 +97,9 @@ def terms_for(plan: Plan, bounds: RowBounds, records_per_person: int = 1) -> Ter
     proof = PROOFS.get(type(mechanism))
     if proof is None or type(plan.algorithm) is not Tracking:
         return Uncovered(f"no proof covers {type(mechanism).__name__} with {type(plan.algorithm).__name__}")
-    if (
-        not _is_ours(model)
-        and type(model) is not FunctionModel
-        and type(model).gradient is not Model.gradient
-    ):
-        return Uncovered(f"{type(model).__name__} has its own `gradient`, so clipping is not enforced")
+    for method in () if _is_ours(model) or type(model) is FunctionModel else ENFORCING:
+        if getattr(type(model), method) is not getattr(Model, method):
+            return Uncovered(f"{type(model).__name__} has its own `{method}`, so clipping is not enforced")
     norm = 1 if proof == "rounding" else 2
     sensitivity = gradient_sensitivity(model, bounds, dimension, norm)
     poisson = arrivals.mode == "poisson"

@@ -19,6 +19,7 @@ from ldpnet.accounting.terms import Terms
 from ldpnet.agents.plan import Plan
 from ldpnet.agents.schedules import PowerLaw, Tabulated
 from ldpnet.arrays import Floats
+from ldpnet.problems.followed import Followed
 
 # The tail is the looser part, so it starts no earlier than this.
 EARLIEST_TAIL = 2000
@@ -44,6 +45,8 @@ def unlimited_loss(plan: Plan, tally: Tally) -> Loss:
 
 def _total_cost(plan: Plan, terms: Terms, tally: Tally) -> float:
     on_gradient = terms.proof == "gaussian"
+    if isinstance(plan.shard, Followed):
+        raise _Unbounded("a followed stream may end, and its records would then be reused for ever")
     if terms.rate is not None:
         raise _Unbounded("every Poisson batch draws on the same records again")
     step, scale = (PowerLaw(1.0), plan.noise) if on_gradient else (plan.step, plan.grid)

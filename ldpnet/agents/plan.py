@@ -1,6 +1,6 @@
 """Everything that one agent needs to run. The launcher compiles it from the config."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ldpnet.agents.ledger import Ledger
 from ldpnet.agents.mechanisms import Mechanism, Quantizer
 from ldpnet.agents.schedules import Schedule
 from ldpnet.arrays import AgentName, Floats, Ints
+from ldpnet.problems.followed import Feed
 from ldpnet.problems.gradients import Shard
 from ldpnet.problems.models import Model
 from ldpnet.problems.streams import Arrivals
@@ -79,8 +80,13 @@ class Plan:
         if self.stops_at is not None:
             scales = [np.where(np.arange(start, stop) < self.stops_at, scale, np.inf) for scale in scales]
         noise, theta, psi = scales
+        arrivals = (
+            replace(self.arrivals, size=self.shard.ended_at)
+            if isinstance(self.shard, Feed)
+            else self.arrivals
+        )
         return Ledger(
-            step, gain, noise, theta, psi, self.arrivals.counts(start, stop), self.arrivals.draws(start, stop)
+            step, gain, noise, theta, psi, arrivals.counts(start, stop), arrivals.draws(start, stop)
         )
 
     def expected_ledger(self, start: int, stop: int) -> Ledger:

@@ -11,7 +11,7 @@ from ldpnet.agents.ledger import Ledger
 from ldpnet.agents.mechanisms import Quantizer
 from ldpnet.agents.plan import Plan
 from ldpnet.arrays import Flags, Floats
-from ldpnet.errors import AgentError
+from ldpnet.errors import AgentError, InputError, StreamEnded
 from ldpnet.problems.gradients import LocalGradient
 from ldpnet.randomness import rounds_per_block
 
@@ -137,7 +137,7 @@ class Stack:
         theta = state["theta"]
         if not math.isfinite(np.vdot(theta, theta)) and not np.isfinite(theta).all():  # Quick test first.
             cause = "θ became NaN" if np.isnan(theta).any() else "overflow: θ became infinite"
-            self._fail(~np.isfinite(theta), f"{cause}; check the gradient, or lower the step")
+            self._fail(~np.isfinite(theta), f"{cause}; check the gradient, or lower the step", revealing=True)
         self.state = state
         self._used.append((inputs.step, gain, self._deviations[offset], self._grids[offset]))
         self.round += 1
@@ -151,9 +151,12 @@ class Stack:
         for row, local in enumerate(self._gradients):
             try:
                 gradients[..., row, :] = local(points[..., row, :])
+            except InputError as error:
+                revealing = not isinstance(error, StreamEnded)
+                raise AgentError(self.plans[row].index, self.round, str(error), revealing) from error
             except Exception as error:
                 cause = f"its gradient raised {type(error).__name__}: {error}"
-                raise AgentError(self.plans[row].index, self.round, cause) from error
+                raise AgentError(self.plans[row].index, self.round, cause, revealing=True) from error
         if self.plans[0].noise:
             offset = self.round % self._block_length
             gradients += self._deviations[offset] * self._normals[offset]
@@ -162,8 +165,8 @@ class Stack:
         self.last_gradient = gradients
         return gradients
 
-    def _fail(self, bad: Flags, cause: str) -> None:
-        raise AgentError(self.plans[int(np.argwhere(bad)[0, -2])].index, self.round, cause)
+    def _fail(self, bad: Flags, cause: str, revealing: bool = False) -> None:
+        raise AgentError(self.plans[int(np.argwhere(bad)[0, -2])].index, self.round, cause, revealing)
 
     def take_ledgers(self) -> list[Ledger]:
         """Each agent's account of the rounds finished since the last call."""

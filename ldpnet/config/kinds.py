@@ -15,11 +15,14 @@ from ldpnet.agents.algorithm import Algorithm
 from ldpnet.agents.mechanisms import MECHANISMS, Mechanism
 from ldpnet.agents.tracking import ALGORITHMS
 from ldpnet.errors import SettingError, did_you_mean
-from ldpnet.problems.datasets import DATASETS, DataSource
+from ldpnet.problems.datasets import DataSource
 from ldpnet.problems.models import MODELS, Model
+from ldpnet.problems.named import DATASETS
+from ldpnet.problems.own import OwnFile
 from ldpnet.problems.partition import PARTITIONS, Partition
 from ldpnet.problems.planned import Planned
 from ldpnet.problems.supplied import Arrays
+from ldpnet.topology.graph_files import GraphFile
 from ldpnet.topology.graphs import GRAPHS, GraphKind
 
 
@@ -85,9 +88,12 @@ def _load_file(path: Path) -> ModuleType:
 FAMILIES: dict[type, Family] = {
     family.base: family
     for family in (
-        Family(GraphKind, GRAPHS, "ldpnet.graphs"),
+        Family(GraphKind, {**GRAPHS, "file": GraphFile}, "ldpnet.graphs"),
         Family(
-            DataSource, {**DATASETS, "arrays": Arrays, "planned": Planned}, "ldpnet.data", selector="name"
+            DataSource,
+            {**DATASETS, "file": OwnFile, "arrays": Arrays, "planned": Planned},
+            "ldpnet.data",
+            selector="name",
         ),
         Family(Partition, PARTITIONS, "ldpnet.partitions"),
         Family(Model, MODELS, "ldpnet.models"),

@@ -13,13 +13,14 @@ from ldpnet.agents.mechanisms import Gaussian, NoMechanism, Quantizer
 from ldpnet.agents.plan import Links, Plan
 from ldpnet.agents.schedules import PowerLaw, Schedule, Tabulated
 from ldpnet.arrays import Floats
+from ldpnet.config.kinds import FAMILIES
 from ldpnet.config.schema import Config, TwoGraphs
 from ldpnet.config.stability import bearable_step
 from ldpnet.errors import SettingError
 from ldpnet.options import MAX_AGENTS, MAX_PARAMETERS
-from ldpnet.problems.datasets import Problem
-from ldpnet.problems.models import MODELS
-from ldpnet.problems.records import Records
+from ldpnet.problems.datasets import DataSource, Problem, Table
+from ldpnet.problems.partition import Iid
+from ldpnet.problems.records import Records, RowBounds
 from ldpnet.problems.streams import Arrivals
 from ldpnet.problems.supplied import Arrays, Supplied
 from ldpnet.randomness import Key
@@ -42,7 +43,6 @@ class Setup:
     gains: Floats
     plans: list[Plan]
     terms: list[Terms | Uncovered]
-    caveats: list[str]
     warnings: list[str] = field(default_factory=list)
     tallies: dict[int, Tally] = field(default_factory=dict)
 
@@ -54,11 +54,10 @@ def compile_config(config: Config, supplied: Supplied, secret: Key | None = None
     if isinstance(config.data, Arrays) and "features/0" in supplied.arrays:
         problem = config.data.load_supplied(config.model, network.names, supplied)
     else:
-        problem = config.data.load(config.model, network.names, private)
+        problem = _as_enforced(config.data.load(config.model, network.names, private), config.data)
     gains = gain_table(network, config.algorithm.eigenvector)
-    caveats = list(problem.caveats)
     if config.algorithm.step.initial is None:
-        config = _with_automatic_step(config, network, problem, gains, caveats)
+        config = _with_automatic_step(config, network, problem, gains)
     secret = secret or (Key.from_system() if config.secure else private)
     plans = _plans(config, supplied, network, problem, gains, private, secret)
     terms = [terms_for(plan, problem.bounds, config.data.records_per_person) for plan in plans]
@@ -68,7 +67,24 @@ def compile_config(config: Config, supplied: Supplied, secret: Key | None = None
             replace(t, epsilon_delta=d) if isinstance(t, Terms) else t
             for t, d in zip(terms, levels, strict=True)
         ]
-    return Setup(config, supplied, network, problem, gains, plans, terms, caveats)
+    return Setup(config, supplied, network, problem, gains, plans, terms)
+
+
+def _as_enforced(problem: Problem, source: DataSource) -> Problem:
+    """The problem without the limits that are only claimed, and with the caveats of how it was made."""
+    caveats = list(problem.caveats)
+    if not isinstance(getattr(source, "partition", Iid()), Iid):
+        caveats.append(
+            "Rows were dealt out by their labels; δ takes who holds how many, and which, as public."
+        )
+    if type(source) not in FAMILIES[DataSource].members.values():
+        caveats.append(f"δ takes the records and classes that {type(source).__name__} made as given.")
+        if any(
+            getattr(type(source), name, 0) is not getattr(Table, name)
+            for name in ("load", "assemble", "ready")
+        ):
+            problem = replace(problem, bounds=RowBounds(problem.bounds.features))
+    return replace(problem, caveats=caveats)
 
 
 def network_of(config: Config) -> Network:
@@ -100,19 +116,19 @@ def measured_curvature(config: Config, problem: Problem) -> Floats | None:
     return None if None in values else np.array(values) + model.l2
 
 
-def _with_automatic_step(
-    config: Config, network: Network, problem: Problem, gains: Floats, caveats: list[str]
-) -> Config:
-    model, options = config.model, config.algorithm.step
-    private = not isinstance(config.mechanism, NoMechanism)
-    limit = model.lipschitz(problem.bounds, 2) + model.l2 if type(model) in MODELS.values() else math.inf
-    curvature = (
-        np.full(network.size, limit) if private and limit < math.inf else measured_curvature(config, problem)
+def _with_automatic_step(config: Config, network: Network, problem: Problem, gains: Floats) -> Config:
+    model, options, bounds = config.model, config.algorithm.step, problem.bounds
+    # The step is on the wire, so where a proof may apply it must not come from the data.
+    public = not isinstance(config.mechanism, NoMechanism) and (
+        model.clip or bounds.tightened().l2 < math.inf
     )
+    curvature = None if public else measured_curvature(config, problem)
     if curvature is None:
-        raise SettingError("algorithm.step", "set a step: the curvature of this model is not known")
-    if private and limit == math.inf:
-        caveats.append("The step was chosen from the data's curvature; δ does not cover that choice.")
+        standardized = RowBounds(bounds.features, l2=math.sqrt(bounds.features))
+        limit = model.lipschitz(bounds if bounds.tightened().l2 < math.inf else standardized, 2)
+        if limit == math.inf:
+            raise SettingError("algorithm.step", "set a step: the curvature of this model is not known")
+        curvature = np.full(network.size, limit + model.l2)
     largest = PowerLaw(1 / max(float(curvature.max()), 1e-12), options.decay, options.offset)
     initial = bearable_step(network, gains, largest, curvature, config.rounds) or largest.initial
     return replace(config, algorithm=replace(config.algorithm, step=replace(options, initial=initial)))

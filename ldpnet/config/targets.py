@@ -15,6 +15,7 @@ from ldpnet.agents.plan import Plan
 from ldpnet.config.setup import Setup
 from ldpnet.errors import InputError, SettingError
 from ldpnet.options import per_agent
+from ldpnet.problems.followed import Followed
 
 
 def mechanism_option(setup: Setup, name: str) -> list[Any]:
@@ -28,6 +29,13 @@ def _covered(setup: Setup, plan: Plan, key: str) -> Terms:
     if isinstance(terms, Uncovered):
         raise SettingError(key, f"cannot be met: {terms.reason}")
     return terms
+
+
+def _must_last(plan: Plan) -> Plan:
+    """A stream that ended early would weigh its records more than the target or budget allowed for."""
+    return (
+        replace(plan, shard=replace(plan.shard, must_last=True)) if isinstance(plan.shard, Followed) else plan
+    )
 
 
 def with_targets(setup: Setup) -> Setup:
@@ -53,7 +61,7 @@ def with_targets(setup: Setup) -> Setup:
                 raise SettingError(key, f"cannot be met for agent {plan.name}: {error}") from None
             initial, tallies[plan.index] = solved[alike]
             changed: dict[str, Any] = {name: replace(getattr(plan, name), initial=initial)}
-            plan = replace(plan, **changed)
+            plan = _must_last(replace(plan, **changed))
         plans.append(plan)
     initials = [getattr(plan, name).initial for plan in plans]
     changed = {name: replace(getattr(mechanism, name), initial=initials)}
@@ -77,7 +85,8 @@ def with_budgets(setup: Setup) -> Setup:
         if delta or epsilon:
             terms = _covered(setup, plan, "mechanism.budget" if delta else "mechanism.epsilon_budget")
             plan = replace(
-                plan, stops_at=last_affordable_round(plan, terms, partial(_within, delta, epsilon))
+                _must_last(plan),
+                stops_at=last_affordable_round(plan, terms, partial(_within, delta, epsilon)),
             )
         plans.append(plan)
     return replace(

@@ -1,7 +1,7 @@
 """Plain values to typed options and back. pydantic checks each value; this file walks the sections."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,7 @@ from ldpnet.errors import SettingError, did_you_mean
 from ldpnet.topology.graphs import GraphKind
 
 # A section that has one of these keys needs no `kind`.
-IMPLIED_KINDS = {"edges": "edges", "protect": "gaussian", "records": "planned"}
+IMPLIED_KINDS = {"edges": "edges", "protect": "gaussian", "records": "planned", "file": "file"}
 
 
 def validate(values: Mapping[str, Any], folder: Path) -> Config:
@@ -25,6 +25,11 @@ def validate(values: Mapping[str, Any], folder: Path) -> Config:
 
 def validate_options(cls: type, values: Mapping[str, Any]) -> Any:
     return _section(cls, values, "", Path.cwd())
+
+
+def validate_member(base: type, values: Any) -> Any:
+    """One section that has a `kind`."""
+    return _member(FAMILIES[base], values, "", Path.cwd())
 
 
 def _join(key: str, name: object) -> str:
@@ -49,8 +54,18 @@ def _value(hint: Any, value: Any, key: str, folder: Path) -> Any:
         return value if isinstance(value, hint) else _member(FAMILIES[hint], value, key, folder)
     if isinstance(hint, type) and is_dataclass(hint):
         return _section(hint, value, key, folder)
-    leaf = _leaf(hint, value, key)
-    return (folder / leaf.expanduser()).absolute() if isinstance(leaf, Path) else leaf
+    return _with_paths(_leaf(hint, value, key), lambda path: (folder / path.expanduser()).absolute())
+
+
+def _with_paths(value: Any, change: Callable[[Path], Any]) -> Any:
+    """The value with `change` applied to a path, or to each path of a list or mapping."""
+
+    def changed(item: Any) -> Any:
+        return change(item) if isinstance(item, Path) else item
+
+    if isinstance(value, dict):
+        return {name: changed(item) for name, item in value.items()}
+    return list(map(changed, value)) if isinstance(value, list) else changed(value)
 
 
 def _member(family: Family, value: Any, key: str, folder: Path) -> Any:
@@ -157,10 +172,8 @@ def _shown(value: Any) -> str:
 
 def to_plain(options: Any) -> Any:
     """The settings, defaults included, as `validate` reads them. Python functions are left out."""
-    if isinstance(options, Path):
-        return str(options)
     if not is_dataclass(options):
-        return options
+        return _with_paths(options, str)
     plain = {f.name: getattr(options, f.name) for f in fields(options)}
     named = {f.selector: f.name_of(type(options)) for f in FAMILIES.values() if isinstance(options, f.base)}
     if "python" in named.values():

@@ -44,7 +44,6 @@ class FunctionModel(Model):
         return value if value.ndim == 1 else np.asarray(value.mean(axis=0))
 
     def record_gradients(self, theta: Floats, records: Records) -> Floats:
-        # One record a call: a function that saw them all could mix them, and clipping would bound nothing.
         singles = [records[i : i + 1] for i in range(len(records))]
         rows = [[self._mean_gradient(row, single) for single in singles] for row in np.atleast_2d(theta)]
         return np.reshape(rows, (*theta.shape[:-1], len(records), -1))

@@ -1,21 +1,20 @@
-"""The named data sets, and the problem that a data section turns into."""
+"""The problem that a data section turns into, and what all sources of data share."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from annotated_types import Ge, Le
 
-from ldpnet.arrays import AgentName, Array, Floats
-from ldpnet.errors import SettingError
-from ldpnet.options import MAX_PARAMETERS, Fraction, NonNegative, Options, Positive, PositiveCount
+from ldpnet.arrays import AgentName, Array, Floats, Ints
+from ldpnet.errors import SettingError, listing
+from ldpnet.options import Count, Fraction, Options, Positive, PositiveCount
 from ldpnet.problems.gradients import Shard
-from ldpnet.problems.models import Mean, Model
+from ldpnet.problems.models import Model
 from ldpnet.problems.partition import Iid, Partition
+from ldpnet.problems.preprocessing import Preprocessing
 from ldpnet.problems.records import Absent, Records, RowBounds
-from ldpnet.problems.sensor import Sensor
 from ldpnet.problems.streams import Stream
 from ldpnet.randomness import Key
 
@@ -24,7 +23,8 @@ from ldpnet.randomness import Key
 class Problem:
     """Each agent's records, within `bounds` and prepared for the model.
 
-    `caveats` name the steps that read the data outside the mechanism, which δ does not cover.
+    `caveats` name the steps that read the data outside the mechanism, which δ does not cover. `notes`
+    say how the data was understood.
     """
 
     shards: Sequence[Shard]
@@ -32,6 +32,8 @@ class Problem:
     bounds: RowBounds
     classes: list[Any] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    preprocessing: Preprocessing | None = None
 
     @property
     def sizes(self) -> list[int | None]:
@@ -53,31 +55,6 @@ class DataSource(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sensors(DataSource):
-    """Endless readings of one quantity, `bound`/2 in every coordinate.
-
-    Each agent is off by its own bias of at most `spread`; the biases cancel over the network.
-    Readings add uniform noise of half-width `noise`. Both default to `bound`/4.
-    """
-
-    dimension: Annotated[int, Ge(1), Le(MAX_PARAMETERS)] = 2
-    bound: Positive = 2.0
-    spread: NonNegative | None = None
-    noise: NonNegative | None = None
-
-    def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
-        if not isinstance(model, Mean):
-            raise SettingError("model.kind", "`sensors` has no labels, so its model is `mean`")
-        spread, noise = (self.bound / 4 if value is None else value for value in (self.spread, self.noise))
-        if spread + noise > self.bound / 2:
-            raise SettingError("data", f"`spread` + `noise` must not exceed `bound`/2 = {self.bound / 2:g}")
-        bounds = RowBounds(self.dimension, box=self.bound)
-        turns = np.arange(len(agents))[:, None] / len(agents) + np.arange(self.dimension) / 4
-        centres = self.bound / 2 + spread * np.cos(2 * np.pi * turns)
-        return Problem([Sensor(centre, noise) for centre in centres], None, bounds)
-
-
-@dataclass(frozen=True, kw_only=True)
 class BoundedSource(DataSource):
     """Rows that are forced inside [-`bound`, `bound`] and under the norms `row_l1` and `row_l2`."""
 
@@ -88,103 +65,87 @@ class BoundedSource(DataSource):
     def bounds(self, features: int) -> RowBounds:
         return RowBounds(features, self.row_l1 or math.inf, self.row_l2 or math.inf, self.bound or math.inf)
 
+    def ready(self, model: Model, records: Records) -> Records:
+        rows = self.bounds(records.features.shape[1]).enforce(records.features)
+        return Records(np.ascontiguousarray(model.prepare(rows)), records.labels)
+
     def assemble(
         self, model: Model, shards: list[Records], test: Records | None, classes: list[Any]
     ) -> Problem:
         bounds = self.bounds(shards[0].features.shape[1])
-
-        def ready(records: Records) -> Records:
-            features = np.ascontiguousarray(model.prepare(bounds.enforce(records.features)))
-            return Records(features, records.labels)
-
-        return Problem([ready(shard) for shard in shards], ready(test) if test else None, bounds, classes)
+        ready = [self.ready(model, shard) for shard in shards]
+        return Problem(ready, self.ready(model, test) if test else None, bounds, classes)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table(BoundedSource):
-    """One table, split into test rows and one shard per agent."""
+class SplitSource(BoundedSource):
+    """Rows that are split into a test set and one shard per agent.
+
+    `split_seed` keeps the test rows the same whatever the run's seed. With a `validation_fraction`, that
+    share of the training rows is evaluated in place of the test rows, which are then not used at all.
+    """
 
     test_fraction: Fraction = 0.2
+    validation_fraction: Fraction = 0.0
+    split_seed: Count | None = None
     partition: Partition = field(default_factory=Iid)
+
+    def split(
+        self,
+        labels: Array,
+        agents: list[AgentName],
+        key: Key,
+        persons: Ints | None = None,
+        owners: Ints | None = None,
+    ) -> tuple[list[Ints], Ints]:
+        """Each agent's rows and the held-out ones. A person's rows stay together."""
+        units = np.arange(len(labels)) if persons is None else persons
+        firsts = units if persons is None else np.unique(persons, return_index=True)[1]
+        rng = key.generator(0, "split")
+        fixed = (
+            rng if self.split_seed is None else Key.from_seed(self.split_seed, "test").generator(0, "split")
+        )
+        test, train = np.split(fixed.permutation(len(firsts)), [round(self.test_fraction * len(firsts))])
+        train = train if fixed is rng else rng.permutation(train)
+        if self.validation_fraction:
+            test, train = np.split(train, [round(self.validation_fraction * len(train))])
+        if owners is not None:  # Rows that come with an owner keep the order of their file.
+            rows = np.flatnonzero(np.isin(units, train))
+            shards = _grouped(rows, owners[rows], len(agents))
+            if empty := [name for name, shard in zip(agents, shards, strict=True) if not len(shard)]:
+                raise SettingError("data", f"no training row belongs to agents {listing(empty)}")
+        elif len(train) < len(agents):
+            raise SettingError("data", f"{len(train)} training rows are too few for {len(agents)} agents")
+        else:
+            shards = [train[own] for own in self.partition.deal(labels[firsts[train]], len(agents), rng)]
+            if persons is not None:
+                rows_of = _grouped(np.arange(len(persons)), persons, len(firsts))
+                shards = [np.concatenate([rows_of[person] for person in shard]) for shard in shards]
+        return shards, test if persons is None else np.flatnonzero(np.isin(persons, test))
+
+
+def _grouped(rows: Ints, groups: Ints, count: int) -> list[Ints]:
+    return np.split(
+        rows[np.argsort(groups, kind="stable")], np.bincount(groups, minlength=count).cumsum()[:-1]
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table(SplitSource):
+    """A data set of class labels and numbers."""
 
     def read(self) -> tuple[Floats, Array]:
         raise NotImplementedError
 
-    def rescale(self, features: Floats, training: Floats) -> tuple[Floats, list[str]]:
-        """The features after any scaling that is fitted on the training rows, with its caveats."""
-        return features, []
+    def rescale(self, features: Floats, training: Ints) -> tuple[Floats, Preprocessing, list[str]]:
+        """The final features, how to get them from a file's rows, and the caveats of that."""
+        return features, Preprocessing.plain(features.shape[1]), []
 
     def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
         features, labels = self.read()
         classes, numbers = np.unique(labels, return_inverse=True)
-        rng = key.generator(0, "split")
-        order = rng.permutation(len(features))
-        test, train = np.split(order, [round(self.test_fraction * len(order))])
-        if len(train) < len(agents):
-            raise SettingError("data", f"{len(train)} training rows are too few for {len(agents)} agents")
-        features, caveats = self.rescale(features, features[train])
+        shards, test = self.split(numbers, agents, key)
+        features, preprocessing, caveats = self.rescale(features, np.concatenate(shards))
         records = Records(features, numbers)
-        shards = [records[train[rows]] for rows in self.partition.deal(numbers[train], len(agents), rng)]
-        return replace(self.assemble(model, shards, records[test], classes.tolist()), caveats=caveats)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Mushroom(Table):
-    """UCI Mushroom (donor J. Schlimmer, CC BY 4.0): 22 categorical columns as 117 indicators."""
-
-    bound: Positive | None = 1.0
-    row_l1: Positive | None = 22.0
-
-    def read(self) -> tuple[Floats, Array]:
-        from ldpnet.problems.downloads import fetch
-
-        path = fetch(
-            "mushroom/agaricus-lepiota.data",
-            "https://archive.ics.uci.edu/ml/machine-learning-databases/mushroom/agaricus-lepiota.data",
-            "e65d082030501a3ebcbcd7c9f7c71aa9d28fdfff463bf4cf4716a3fe13ac360e",
-        )
-        cells = np.loadtxt(path, dtype="U1", delimiter=",")
-        indicators = [column[:, None] == np.unique(column) for column in cells.T[1:]]
-        return np.hstack(indicators).astype(float), cells[:, 0]
-
-    def rescale(self, features: Floats, training: Floats) -> tuple[Floats, list[str]]:
-        return features, ["The list of categories comes from the whole published table and counts as public."]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Digits(Table):
-    """scikit-learn's 8 × 8 digits, divided by their fixed maximum of 16."""
-
-    bound: Positive | None = 1.0
-
-    def read(self) -> tuple[Floats, Array]:
-        from sklearn.datasets import load_digits
-
-        features, labels = load_digits(return_X_y=True)
-        return features / 16, labels
-
-
-@dataclass(frozen=True, kw_only=True)
-class BreastCancer(Table):
-    """scikit-learn's Wisconsin diagnostic data, standardized."""
-
-    bound: Positive | None = 4.0
-    row_l2: Positive | None = 8.0
-
-    def read(self) -> tuple[Floats, Array]:
-        from sklearn.datasets import load_breast_cancer
-
-        features, labels = load_breast_cancer(return_X_y=True)
-        return features, labels
-
-    def rescale(self, features: Floats, training: Floats) -> tuple[Floats, list[str]]:
-        scaled = (features - training.mean(axis=0)) / training.std(axis=0)
-        return scaled, ["Scaling read the training rows' means and deviations; δ does not cover that."]
-
-
-DATASETS: dict[str, type[DataSource]] = {
-    "sensors": Sensors,
-    "mushroom": Mushroom,
-    "digits": Digits,
-    "breast_cancer": BreastCancer,
-}
+        problem = self.assemble(model, [records[rows] for rows in shards], records[test], classes.tolist())
+        return replace(problem, caveats=caveats, preprocessing=preprocessing)

@@ -7,13 +7,14 @@ from typing import Literal
 import numpy as np
 
 from ldpnet.arrays import Floats
+from ldpnet.problems.followed import Feed, Followed
 from ldpnet.problems.models import Mean, Model
 from ldpnet.problems.records import Absent, Records
 from ldpnet.problems.sensor import Sensor
 from ldpnet.problems.streams import Arrivals
 
 GradientMode = Literal["history", "batch"]
-Shard = Records | Sensor | Absent
+Shard = Records | Sensor | Absent | Followed | Feed
 Weighted = tuple[Records, Floats] | None
 
 
@@ -36,7 +37,7 @@ def weighted_records(
     model: Model, shard: Shard, arrivals: Arrivals, mode: GradientMode
 ) -> Iterator[Weighted]:
     """Round by round, the records that f_t averages over and the weight of each."""
-    assert not isinstance(shard, Absent)
+    assert not isinstance(shard, Absent | Followed)
     if arrivals.mode == "poisson" and isinstance(shard, Records):
         # Dividing by the actual size would let one record change the weight of all others.
         return (
@@ -47,7 +48,7 @@ def weighted_records(
         return (_equally_weighted(batch) for batch in _batches(shard, arrivals))
     if type(model) is Mean and model.clip is None:
         return _running_mean(_batches(shard, arrivals))
-    if isinstance(shard, Sensor):
+    if not isinstance(shard, Records):
         return _growing(shard.batches(arrivals))
     return _prefixes(shard, arrivals) if arrivals.mode == "once" else _counted(shard, arrivals)
 
@@ -56,8 +57,8 @@ def _equally_weighted(records: Records) -> Weighted:
     return (records, np.full(len(records), 1 / len(records))) if len(records) else None
 
 
-def _batches(shard: Records | Sensor, arrivals: Arrivals) -> Iterator[Records]:
-    if isinstance(shard, Sensor):
+def _batches(shard: Records | Sensor | Feed, arrivals: Arrivals) -> Iterator[Records]:
+    if not isinstance(shard, Records):
         return shard.batches(arrivals)
     if arrivals.mode == "once":
         return (shard[arrivals.received(t) : arrivals.received(t + 1)] for t in count())
@@ -101,7 +102,13 @@ def _counted(shard: Records, arrivals: Arrivals) -> Iterator[Weighted]:
 
 
 def _growing(batches: Iterator[Records]) -> Iterator[Weighted]:
-    features = next(batches).features
+    store = next(batches)
+    held = len(store)
     while True:
-        yield _equally_weighted(Records(features, np.zeros(len(features))))
-        features = np.vstack([features, next(batches).features])
+        yield _equally_weighted(store[:held])
+        batch = next(batches)
+        if held + len(batch) > len(store):
+            store = store[np.arange(2 * (held + len(batch))) % held]
+        place = slice(held, held + len(batch))
+        store.features[place], store.labels[place] = batch.features, batch.labels
+        held += len(batch)

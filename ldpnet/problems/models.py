@@ -14,7 +14,7 @@ from scipy.special import expit
 from ldpnet.arrays import Array, Floats
 from ldpnet.errors import SettingError
 from ldpnet.options import NonNegative, Options, Positive
-from ldpnet.problems.records import Records, RowBounds, shrink_factors
+from ldpnet.problems.records import Records, RowBounds, clipped, shrink_factors
 
 Task = Literal["unlabelled", "regression", "classification", "any"]
 
@@ -51,11 +51,20 @@ class Model(Options):
 
     def gradient(self, theta: Floats, records: Records, weights: Floats) -> Floats:
         """The weighted sum of the records' clipped gradients, without the regularizer."""
-        gradients = self.record_gradients(theta, records)
-        if self.clip is not None:
-            norms = np.linalg.norm(gradients, self.clip_norm, axis=-1)
-            gradients = gradients * shrink_factors(norms, self.clip)[..., None]
-        return np.asarray(weights @ gradients)
+        return np.asarray(weights @ self.clipped_gradients(theta, records))
+
+    def clipped_gradients(self, theta: Floats, records: Records) -> Floats:
+        if self.clip is None:
+            return self.record_gradients(theta, records)
+        if type(self) in MODELS.values():
+            return clipped(self.record_gradients(theta, records), self.clip, self.clip_norm)
+        # One record a call: code that saw them all could mix them, and clipping would bound nothing.
+        singles = [self.record_gradients(theta, records[i : i + 1]) for i in range(len(records))]
+        return clipped(np.concatenate(singles, axis=-2), self.clip, self.clip_norm)
+
+    def probabilities(self, theta: Floats, features: Floats) -> Floats | None:
+        """[k, rows, class], for a model that has them."""
+        return None
 
     def predict(self, theta: Floats, features: Floats) -> Array | None:
         """[k, rows] of class numbers or values, or None for a model that predicts nothing."""
@@ -122,6 +131,9 @@ class LinearModel(Model):
     def residuals(self, scores: Floats, targets: Floats) -> Floats:
         """The derivative of the loss in the score."""
         raise NotImplementedError
+
+    def record_gradients(self, theta: Floats, records: Records) -> Floats:
+        return self.residuals(theta @ records.features.T, records.targets)[..., None] * records.features
 
     def gradient(self, theta: Floats, records: Records, weights: Floats) -> Floats:
         residuals = self.residuals(theta @ records.features.T, records.targets)
@@ -194,6 +206,9 @@ class Logistic(LinearModel):
     def predict(self, theta: Floats, features: Floats) -> Array:
         return (theta @ features.T > 0).astype(np.int64)
 
+    def probabilities(self, theta: Floats, features: Floats) -> Floats:
+        return np.asarray(expit((theta @ features.T)[..., None] * [-1, 1]))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Softmax(LinearModel):
@@ -220,10 +235,18 @@ class Softmax(LinearModel):
             np.log(np.exp(scores).sum(axis=1)) - scores[:, records.labels, np.arange(len(records))]
         )
 
-    def gradient(self, theta: Floats, records: Records, weights: Floats) -> Floats:
+    def _class_residuals(self, theta: Floats, records: Records) -> Floats:
         residuals = np.exp(self._scores(theta, records.features))
         residuals /= residuals.sum(axis=-2, keepdims=True)
         residuals[..., records.labels, np.arange(len(records))] -= 1
+        return residuals
+
+    def record_gradients(self, theta: Floats, records: Records) -> Floats:
+        outer = self._class_residuals(theta, records).swapaxes(-1, -2)[..., None] * records.features[:, None]
+        return outer.reshape(*theta.shape[:-1], len(records), -1)
+
+    def gradient(self, theta: Floats, records: Records, weights: Floats) -> Floats:
+        residuals = self._class_residuals(theta, records)
         if self.clip is not None:
             norms = np.linalg.norm(residuals, self.clip_norm, axis=-2, keepdims=True)
             residuals *= shrink_factors(norms * records.row_norms(self.clip_norm), self.clip)
@@ -232,6 +255,10 @@ class Softmax(LinearModel):
 
     def predict(self, theta: Floats, features: Floats) -> Array:
         return np.asarray(self._scores(theta, features).argmax(axis=1))
+
+    def probabilities(self, theta: Floats, features: Floats) -> Floats:
+        odds = np.exp(self._scores(theta, features)).swapaxes(-1, -2)
+        return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
 
 
 MODELS: dict[str, type[Model]] = {

@@ -26,7 +26,7 @@ def mean_losses(model: Model, theta: Floats, records: Records) -> Floats:
 class Objective:
     """F and its minimum. Clipping changes the method, not the objective, so it plays no part here.
 
-    `optimum` is None for a model without a loss. `warning` is set if F* may be off by more than 1e-10.
+    `optimum` is None if it cannot be known. `warning` is set if F* may be off by more than 1e-10.
     """
 
     def __init__(self, model: Model, shards: Sequence[Shard], dimension: int) -> None:
@@ -35,11 +35,14 @@ class Objective:
         stand_ins = [Records(s.centre[None], np.zeros(1)) if isinstance(s, Sensor) else s for s in shards]
         parts = [part for part in stand_ins if isinstance(part, Records)]
         self._parts = parts
+        self.warning: str | None = None
+        self.optimum: Floats | None = None
+        if len(parts) < len(shards):  # Records that are yet to come have no optimum.
+            return
         self._records = Records(
             np.vstack([p.features for p in parts]), np.concatenate([p.labels for p in parts])
         )
         self._weights = np.concatenate([np.full(len(p), 1 / (len(p) * len(parts))) for p in parts])
-        self.warning: str | None = None
         self.optimum = self._solve(dimension)
         self._minimum = np.nan if self.optimum is None else self.values(self.optimum[None])[0]
 

@@ -9,6 +9,9 @@ import numpy as np
 
 from ldpnet.arrays import Array, Floats, Ints
 
+# So that no single record can make a score overflow, and give itself away by ending the run.
+LARGEST_VALUE = 1e50
+
 
 @dataclass(frozen=True, eq=False)
 class Records:
@@ -36,7 +39,8 @@ class Records:
 
     @cached_property
     def _l2_norms(self) -> Floats:
-        return np.asarray(np.sqrt(np.square(self.features).sum(axis=1)))
+        # The floor keeps a tiny row, whose squares underflow, from slipping past a clip.
+        return np.asarray(np.sqrt(np.square(self.features).sum(axis=1) + 1e-300))
 
 
 @dataclass(frozen=True)
@@ -57,8 +61,7 @@ class RowBounds:
 
     def enforce(self, rows: Floats) -> Floats:
         """Clip to the box, then shrink each row that is too long. No row affects another."""
-        if self.box < math.inf:
-            rows = np.clip(rows, -self.box, self.box)
+        rows = np.clip(rows, -min(self.box, LARGEST_VALUE), min(self.box, LARGEST_VALUE))
         for p, limit in ((1, self.l1), (2, self.l2)):
             if limit < math.inf:
                 rows = rows * shrink_factors(np.linalg.norm(rows, p, axis=1), limit)[:, None]
@@ -82,3 +85,9 @@ class RowBounds:
 def shrink_factors(norms: Floats, limit: float) -> Floats:
     """min(1, limit/norm)."""
     return limit / np.maximum(norms, limit)
+
+
+def clipped(gradients: Floats, limit: float, p: int) -> Floats:
+    """Each vector along the last axis, shrunk to the limit. One that is not finite becomes zero."""
+    norms = np.linalg.norm(gradients, p, axis=-1, keepdims=True)
+    return np.where(np.isfinite(norms), gradients * shrink_factors(norms, limit), 0)

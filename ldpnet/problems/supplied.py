@@ -1,16 +1,17 @@
 """Arrays that come from Python instead of a config: per-agent data, a test set, schedule tables."""
 
 import zipfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from ldpnet.arrays import AgentName, Array, Floats
-from ldpnet.errors import InputError, SettingError
+from ldpnet.errors import InputError, SettingError, listing
 from ldpnet.problems.datasets import BoundedSource, Problem
 from ldpnet.problems.models import Model
+from ldpnet.problems.preprocessing import Preprocessing
 from ldpnet.problems.records import Records
 from ldpnet.randomness import Key
 
@@ -56,7 +57,9 @@ class Supplied:
 
 @dataclass(frozen=True, kw_only=True)
 class Arrays(BoundedSource):
-    """The per-agent arrays given to `ldpnet.run`."""
+    """The per-agent arrays given to `ldpnet.run`. `classes` is the public list of labels."""
+
+    classes: list[str | float] | None = None
 
     def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
         raise SettingError("data.name", "`arrays` are passed from Python, as ldpnet.run(data=...)")
@@ -72,9 +75,10 @@ class Arrays(BoundedSource):
         if model.task in ("classification", "regression") and any(labels is None for labels in given):
             raise SettingError("data", "this model needs labels: pass (X, y) for every agent and for `test`")
         labels = [np.zeros(len(x)) if y is None else y for x, y in zip(features, given, strict=True)]
-        classes = np.empty(0)
+        classes: Array = np.empty(0)
+        caveats: list[str] = []
         if model.task == "classification":
-            classes = np.unique(np.concatenate(labels))
+            classes, caveats = self._classes(np.unique(np.concatenate(labels)))
             labels = [np.searchsorted(classes, y) for y in labels]
         elif model.task == "regression":
             if any(y.dtype.kind not in "fiub" for y in labels):
@@ -82,4 +86,15 @@ class Arrays(BoundedSource):
             labels = [y.astype(float) for y in labels]
         records = [Records(x, y) for x, y in zip(features, labels, strict=True)]
         test = records.pop() if len(records) > len(agents) else None
-        return self.assemble(model, records, test, classes.tolist())
+        problem = self.assemble(model, records, test, classes.tolist())
+        return replace(problem, caveats=caveats, preprocessing=Preprocessing.plain(widths.pop()))
+
+    def _classes(self, present: Array) -> tuple[Array, list[str]]:
+        if self.classes is None:
+            return present, [
+                "The list of classes was read from the labels, which δ does not cover; set data.classes."
+            ]
+        declared = np.unique([int(c) if isinstance(c, float) and c.is_integer() else c for c in self.classes])
+        if strange := set(present.tolist()) - set(declared.tolist()):
+            raise SettingError("data.classes", f"does not have the labels {listing(strange)}")
+        return declared, []

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ldpnet.agents.stack import Stack
-from ldpnet.errors import AgentError
+from ldpnet.errors import AgentError, Cancelled
 from ldpnet.runtime.control import ChildStart, Control
 from ldpnet.runtime.job import AgentJob
+from ldpnet.runtime.journal import connected
 from ldpnet.runtime.telemetry import Reporter
 from ldpnet.transport.inbox import Inbox
 from ldpnet.transport.sockets import Sockets
@@ -38,7 +39,7 @@ def agent_main(start: ChildStart) -> None:
 def _report_failure(control: Control, error: Exception) -> None:
     traceback.print_exception(error)
     cause = error.cause if isinstance(error, AgentError) else f"{type(error).__name__}: {error}"
-    control.say("failed", round=control.round, cause=cause)
+    control.say("failed", round=control.round, cause=cause, revealing=getattr(error, "revealing", False))
 
 
 class _Agent:
@@ -46,7 +47,7 @@ class _Agent:
         plan = job.plan
         self._job = job
         self._control = control
-        self._stack = Stack([plan])
+        self._stack = Stack([connected(plan, job.folder, lambda: control.aborted)])
         self._inbox = Inbox(plan)
         self._outbox = Outbox(plan)
         self._trace = TraceWriter(job.folder.trace, job.trace_header) if job.trace_header else None
@@ -94,7 +95,10 @@ class _Agent:
             if not self._receive() and control.aborted:
                 return False
         control.phase = "computing"
-        stack.advance(inbox.mix())
+        try:
+            stack.advance(inbox.mix())
+        except Cancelled:
+            return False
         return True
 
     def _receive(self) -> bool:

@@ -28,10 +28,10 @@ def to_json(value: Any, indent: int | None = None) -> str:
     return json.dumps(finite(value), indent=indent)
 
 
-def write_json(path: Path, value: Any) -> None:
+def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
     """A reader sees the whole file or none of it."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
-    partial.write_text(to_json(value, indent=1) + "\n", encoding="utf-8")
+    partial.write_text(to_json(value, indent) + "\n", encoding="utf-8")
     partial.replace(path)
 
 
@@ -115,6 +115,12 @@ class RunFolder:
     @property
     def states(self) -> Path:
         return self.path / "private" / "states.records"
+
+    def journal(self, index: int) -> Path:
+        return self.path / "private" / "journal" / f"agent-{index:05d}.records"
+
+    def model(self, exact: bool) -> Path:
+        return self.path / ("private" if exact else "") / "model.json"
 
     def log(self, level: str, message: str, fields: Mapping[str, Any] | None = None) -> None:
         """Any process may append; a line is one write. A log that cannot be written never ends a run."""

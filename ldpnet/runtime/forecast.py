@@ -23,7 +23,7 @@ SIZED_AGENTS = 32
 
 
 def forecast(setup: Setup) -> dict[str, Any]:
-    network, config = setup.network, setup.config
+    network, config, problem = setup.network, setup.config, setup.problem
     return {
         "format": FORMAT,
         **describe_method(config),
@@ -36,7 +36,15 @@ def forecast(setup: Setup) -> dict[str, Any]:
         "largest_gain": float(setup.gains.max()),
         "trace_bytes": 0 if config.trace == "none" else _trace_bytes(setup.plans),
         "warnings": setup.warnings,
-        "caveats": setup.caveats,
+        "caveats": problem.caveats,
+        "graph_notes": network.notes,
+        "data": {
+            "training_rows": sum(size or 0 for size in problem.sizes),
+            "test_rows": len(problem.test or ()),
+            "features": problem.bounds.features,
+            "classes": problem.classes,
+            "notes": problem.notes,
+        },
         "agents": list(_agents(setup)),
     }
 

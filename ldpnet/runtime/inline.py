@@ -8,8 +8,9 @@ from threadpoolctl import threadpool_limits
 
 from ldpnet.agents.mixing import Mixer
 from ldpnet.agents.stack import Stack
-from ldpnet.errors import AgentError
+from ldpnet.errors import AgentError, Cancelled
 from ldpnet.runtime.job import Ending, Job
+from ldpnet.runtime.journal import connected
 from ldpnet.runtime.monitor import Monitor
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.runtime.telemetry import Reporter
@@ -26,7 +27,8 @@ def run_inline(job: Job, stop: StopRequest) -> None:
 
 
 def _run(job: Job, stop: StopRequest) -> None:
-    plans, folder = job.plans, job.folder
+    folder = job.folder
+    plans = [connected(plan, folder, lambda: stop.requested) for plan in job.plans]
     stack, monitor = Stack(plans), Monitor(job)
     mixers = [Mixer([plan.links[channel.graph] for plan in plans]) for channel in stack.channels]
     outboxes = [Outbox(plan, row) for row, plan in enumerate(plans)]
@@ -52,9 +54,11 @@ def _run(job: Job, stop: StopRequest) -> None:
                 for report in reporter.reports():
                     monitor.accept(report)
         ending = Ending("complete" if stack.round == plans[0].rounds else "interrupted", pids=pids)
+    except Cancelled:
+        ending = Ending("interrupted", pids=pids)
     except AgentError as error:
         folder.output.write_text(traceback.format_exc(), encoding="utf-8")
-        ending = Ending("failed", error.cause, error.agent, error.round, pids=pids)
+        ending = Ending("failed", error.cause, error.agent, error.round, revealing=error.revealing, pids=pids)
     finally:
         for trace in traces:
             trace.close()

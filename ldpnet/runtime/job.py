@@ -26,13 +26,15 @@ class AgentJob:
 
 @dataclass(frozen=True)
 class Job:
-    """The whole run, which is also all that the monitor needs. `facts` go into the summary as they are."""
+    """The whole run, which is also all that the monitor needs. `facts` go into the summary as they are,
+    and `blueprint` into the exported model."""
 
     agents: list[AgentJob]
     terms: list[Terms | Uncovered]
     test: Records | None
     facts: dict[str, Any]
     forecasts: list[dict[str, Any]]
+    blueprint: dict[str, Any]
 
     @property
     def plans(self) -> list[Plan]:
@@ -73,4 +75,5 @@ class Ending:
     culprit: int | None = None
     round: int | None = None
     verb: str = "failed"
+    revealing: bool = False
     pids: list[int] = field(default_factory=list)

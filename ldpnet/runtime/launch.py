@@ -17,11 +17,12 @@ from ldpnet.config.setup import Setup
 from ldpnet.config.validate import to_plain
 from ldpnet.errors import InputError, RunError
 from ldpnet.problems.records import Absent, Records
+from ldpnet.runtime.blueprint import describe_model
 from ldpnet.runtime.folder import FORMAT, RunFolder, read_json, write_json
 from ldpnet.runtime.job import AgentJob, Ending, Job
 from ldpnet.runtime.metrics import MetricsReader
 from ldpnet.runtime.signals import StopRequest
-from ldpnet.runtime.summary import write_summary
+from ldpnet.runtime.summary import summarize
 from ldpnet.runtime.telemetry import Evaluations
 from ldpnet.transport.trace import trace_header
 
@@ -104,7 +105,7 @@ def open_run(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
     ]
     facts = {"engine": config.runtime.engine, "simulation": not config.secure, "view": options.view}
     facts |= {key: outlook[key] for key in ("method", "records_per_person", "epsilon_adjacency", "caveats")}
-    return Job(agents, setup.terms, setup.problem.test, facts, outlook["agents"])
+    return Job(agents, setup.terms, setup.problem.test, facts, outlook["agents"], describe_model(setup))
 
 
 def execute(setup: Setup, job: Job, stop: StopRequest) -> dict[str, Any]:
@@ -145,4 +146,7 @@ def _last_words(folder: RunFolder) -> str:
 def _summarize_without_monitor(job: Job, ending: Ending) -> None:
     evaluated = MetricsReader(job.folder.metrics, len(job.agents)).read()
     tallies = [Tally(terms) for terms in job.terms]
-    write_summary(job, ending, tallies, [None] * len(tallies), evaluated[-1] if evaluated else [], {})
+    summary = summarize(
+        job, ending, tallies, [None] * len(tallies), evaluated[-1] if evaluated else [], {}, {}
+    )
+    write_json(job.folder.summary, summary)

@@ -35,23 +35,27 @@ def as_text_cell(text: object) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    """None and NaN become empty cells."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        ["" if cell is None or cell != cell else as_text_cell(cell) for cell in row] for row in rows
+    )
+    return text.getvalue()
+
+
 class MetricsWriter:
     def __init__(self, path: Path, names: Sequence[AgentName]) -> None:
         self._path = path
-        self._names = [as_text_cell(name) for name in names]
+        self._names = names
         self._append([("round", "agent", *Metric._fields[1:])])
 
     def write(self, metrics: Iterable[Metric]) -> None:
-        self._append(
-            (m.round, self._names[m.index], *("" if math.isnan(value) else value for value in m[1:]))
-            for m in metrics
-        )
+        self._append((m.round, self._names[m.index], *m[1:]) for m in metrics)
 
     def _append(self, rows: Iterable[Sequence[object]]) -> None:
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(rows)
         with self._path.open("ab") as file:
-            file.write(text.getvalue().encode())
+            file.write(csv_text(rows).encode())
 
 
 class Tail:

@@ -8,10 +8,12 @@ from ldpnet.accounting.loss import Loss
 from ldpnet.accounting.tally import Tally
 from ldpnet.arrays import Floats
 from ldpnet.problems.objective import Objective, mean_losses
+from ldpnet.runtime.export import export_models, scores_of
+from ldpnet.runtime.folder import write_json
 from ldpnet.runtime.job import Ending, Job
 from ldpnet.runtime.metrics import Metric, MetricsWriter
 from ldpnet.runtime.states import StatesWriter
-from ldpnet.runtime.summary import write_summary
+from ldpnet.runtime.summary import summarize
 from ldpnet.runtime.telemetry import Report, Snapshot
 
 
@@ -108,4 +110,11 @@ class Monitor:
             "bits_per_coordinate": bits / coordinates if coordinates else None,
             "malformed_frames": sum(self._malformed),
         }
-        write_summary(self._job, ending, self._tallies, self.released, self._latest, traffic)
+        job = self._job
+        with np.errstate(all="ignore"):
+            each = [scores_of(job, snapshot.theta) for snapshot in self._snapshots]
+            scores = {name: np.array([own[name] for own in each]) for name in (each[0] if each else ())}
+            summary = summarize(job, ending, self._tallies, self.released, self._latest, traffic, scores)
+            if self._snapshots:
+                summary["export"] = export_models(job, self._snapshots, summary)
+        write_json(job.folder.summary, summary)

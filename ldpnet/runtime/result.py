@@ -27,6 +27,9 @@ class Result:
     epsilon: Floats
     gap: Floats
     accuracy: Floats
+    balanced_accuracy: Floats
+    auc: Floats
+    rmse: Floats
     theta: Floats | None = field(repr=False)
     optimum: Floats | None = field(repr=False)
     rounds: Ints = field(repr=False)
@@ -51,7 +54,7 @@ class Result:
         history = states if states and (len(states.rounds) > 1 or states.psi is not None) else None
 
         def figures(name: str) -> Floats:
-            return np.array([agent[name] for agent in agents], dtype=float)
+            return np.array([agent.get(name) for agent in agents], dtype=float)
 
         return cls(
             status=summary["status"],
@@ -61,6 +64,9 @@ class Result:
             epsilon=figures("epsilon"),
             gap=figures("gap"),
             accuracy=figures("accuracy"),
+            balanced_accuracy=figures("balanced_accuracy"),
+            auc=figures("auc"),
+            rmse=figures("rmse"),
             theta=states.theta[-1] if states else None,
             optimum=states.optimum if states else None,
             rounds=table[:, 0, 0].astype(np.int64),

@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from ldpnet.accounting.assessment import loss_figures, per_draw_delta
+from ldpnet.accounting.loss import no_guarantee
 from ldpnet.accounting.tally import Tally
-from ldpnet.runtime.folder import FORMAT, write_json
+from ldpnet.arrays import Floats
+from ldpnet.runtime.folder import FORMAT
 from ldpnet.runtime.job import Ending, Job
+from ldpnet.runtime.journal import as_it_arrived
 from ldpnet.runtime.metrics import Metric
 from ldpnet.transport.trace import TraceReader, trace_path
 
 MEASURES = ("gap", "squared_distance", "consensus_error", "accuracy", "test_loss", "bytes_sent")
+SCORES = ("balanced_accuracy", "auc", "rmse")
 
 
 def most_rounds_released(job: Job, known: Sequence[int | None]) -> list[int]:
@@ -42,22 +46,26 @@ def most_rounds_released(job: Job, known: Sequence[int | None]) -> list[int]:
     return limits
 
 
-def write_summary(
+def summarize(
     job: Job,
     ending: Ending,
     tallies: Sequence[Tally],
     released: Sequence[int | None],
     latest: Sequence[Metric],
-    traffic: dict[str, Any],
-) -> None:
+    facts: dict[str, Any],
+    scores: dict[str, Floats],
+) -> dict[str, Any]:
     """`latest` is the last round that was evaluated for all agents, and empty if there is none."""
     latest = latest or [Metric(0, index) for index in range(len(job.agents))]
     agents = []
     for plan, tally, rounds, metric in zip(
         job.plans, tallies, most_rounds_released(job, released), latest, strict=True
     ):
-        tally.add_expected(plan, rounds)
+        if tally.rounds < rounds:
+            tally.add_expected(as_it_arrived(plan, job.folder), rounds)
         loss, forecast = tally.loss(), job.forecasts[plan.index]
+        if ending.revealing and ending.culprit == plan.index and loss.delta < 1:
+            loss = no_guarantee("a record may have caused the failure, which shows on the wire")
         whole = tally.rounds == plan.rounds
         agents.append(
             {
@@ -72,32 +80,32 @@ def write_summary(
                     tally.rounds, tally.rounds if plan.stops_at is None else plan.stops_at
                 ),
                 **{name: getattr(metric, name) for name in MEASURES},
+                **{name: scores[name].item(plan.index) if name in scores else None for name in SCORES},
             }
         )
     seconds = max(metric.seconds for metric in latest)
     failure = _failure(job, ending, tallies)
     if ending.status == "failed":
         job.folder.log("error", failure["error"])
-    write_json(
-        job.folder.summary,
-        {
-            "format": FORMAT,
-            "status": ending.status,
-            **failure,
-            "rounds": latest[0].round,
-            "seconds": seconds,
-            "rounds_per_second": latest[0].round / seconds if seconds else math.nan,
-            "bits_per_coordinate": None,
-            "malformed_frames": None,
-            **traffic,
-            **{
-                name: float(np.mean([getattr(m, name) for m in latest]))
-                for name in ("gap", "accuracy", "test_loss")
-            },
-            **job.facts,
-            "agents": agents,
+    return {
+        "format": FORMAT,
+        "status": ending.status,
+        **failure,
+        "rounds": latest[0].round,
+        "seconds": seconds,
+        "rounds_per_second": latest[0].round / seconds if seconds else math.nan,
+        "bits_per_coordinate": None,
+        "malformed_frames": None,
+        "export": None,
+        **facts,
+        **{
+            name: float(np.mean([getattr(m, name) for m in latest]))
+            for name in ("gap", "accuracy", "test_loss")
         },
-    )
+        **{name: float(scores[name].mean()) if name in scores else None for name in SCORES},
+        **job.facts,
+        "agents": agents,
+    }
 
 
 def _failure(job: Job, ending: Ending, tallies: Sequence[Tally]) -> dict[str, Any]:

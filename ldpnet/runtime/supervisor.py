@@ -175,7 +175,9 @@ class Supervisor:
             case "done":
                 child.finished_rounds = message["rounds"]
             case "failed":
-                self._fail(child, "failed", message["cause"], message["round"])
+                self._fail(
+                    child, "failed", message["cause"], message["round"], message.get("revealing", False)
+                )
                 if child is self._monitor:
                     child.kill()
 
@@ -203,12 +205,14 @@ class Supervisor:
         if stuck := deadlock([agent.vitals for agent in self._agents], self._now, commission.stall_timeout):
             self._fail(self._agents[stuck[0]], "stalled", stuck[1])
 
-    def _fail(self, child: Child, verb: str, cause: str, round_: int | None = None) -> None:
+    def _fail(
+        self, child: Child, verb: str, cause: str, round_: int | None = None, revealing: bool = False
+    ) -> None:
         if child is self._monitor:
             ending = Ending("failed", f"the monitor {verb}: {cause}")
             print(ending.cause, file=sys.stderr, flush=True)  # The launcher then writes the summary.
         else:
-            ending = Ending("failed", cause, self._agents.index(child), round_, verb)
+            ending = Ending("failed", cause, self._agents.index(child), round_, verb, revealing)
         self._failure = self._failure or ending
 
     def reap(self) -> None:

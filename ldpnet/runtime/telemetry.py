@@ -48,6 +48,7 @@ class Snapshot:
     bytes_sent: int
     coordinates_sent: int
     seconds: float
+    broadcast: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,8 @@ class Reporter:
         self._started = self._reported_at = time.monotonic()
         self._reported_round = 0
         self._snapshots: list[list[Snapshot]] = [[] for _ in stack.plans]
+        # The wire view must not show a Q(ψ) that is never sent, as δ does not count that.
+        self._shows_psi = [not plan.wire_view or len(plan.links["psi"].receivers) > 0 for plan in stack.plans]
         self._sum, self._summed = np.zeros_like(stack.state["theta"]), 0
         self._snapshot()
 
@@ -90,6 +93,7 @@ class Reporter:
         seconds = time.monotonic() - self._started
         theta = self._sum / self._summed if self._summed else self._shown("theta")
         psi = self._shown("psi") if self._evaluations.history and "psi" in self._stack.state else None
+        broadcast = self._stack.sent("theta") if self._stack.plans[0].grid else None
         self._snapshot_round = self._stack.round
         for row, outbox in enumerate(self._outboxes):
             traffic = outbox.bytes_sent, outbox.coordinates_sent
@@ -97,9 +101,14 @@ class Reporter:
                 Snapshot(
                     self._stack.round,
                     theta[row],
-                    None if psi is None else psi[row],
+                    None
+                    if psi is None
+                    else psi[row]
+                    if self._shows_psi[row]
+                    else np.full_like(psi[row], np.nan),
                     *traffic,
                     seconds,
+                    None if broadcast is None else broadcast[row],
                 )
             )
 

@@ -17,6 +17,7 @@ from ldpnet.problems.models import Model
 from ldpnet.problems.supplied import Supplied
 from ldpnet.randomness import Key
 from ldpnet.runtime.folder import RunFolder, read_json
+from ldpnet.runtime.journal import connected
 from ldpnet.runtime.launch import data_fingerprint
 from ldpnet.transport.inbox import Inbox
 from ldpnet.transport.trace import TraceReader, trace_path
@@ -82,7 +83,7 @@ def _verify(setup: Setup, folder: RunFolder) -> Verdict:
             return Verdict(0, 0, plan.name, 0, "its trace file is missing")
     readers = [TraceReader(trace_path(folder.trace, plan.index)) for plan in plans]
     stacks, inboxes, outboxes = (
-        [Stack([p]) for p in plans],
+        [Stack([connected(p, folder)]) for p in plans],
         [Inbox(p) for p in plans],
         [Outbox(p) for p in plans],
     )

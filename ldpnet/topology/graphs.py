@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import networkx as nx
 import numpy as np
@@ -12,6 +12,10 @@ from ldpnet.errors import SettingError
 from ldpnet.options import MAX_AGENTS, AgentCount, Count, Options, PositiveCount
 
 MAX_EDGES = 5_000_000
+ACYCLIC = (
+    "the graph has no cycle, so no two agents reach each other and `component: largest` leaves only one. "
+    "`directed: false` makes every edge go both ways"
+)
 
 
 class GraphKind(Options):
@@ -25,8 +29,30 @@ def _limit_edges(count: float) -> None:
         raise SettingError("", f"this graph has about {count:,.0f} edges; the limit is {MAX_EDGES:,}")
 
 
+@dataclass(frozen=True, kw_only=True)
+class GivenGraph(GraphKind):
+    """`directed: false` makes every edge go both ways. `component: largest` keeps only the largest group
+    of agents that all reach each other."""
+
+    directed: bool | None = None
+    component: Literal["all", "largest"] = "all"
+
+    def shaped(self, graph: nx.DiGraph) -> nx.DiGraph:
+        if self.directed is False:
+            graph.add_edges_from([(b, a, data) for a, b, data in graph.edges(data=True) if a not in graph[b]])
+        if self.component == "largest" and len(graph):
+            largest = max(nx.strongly_connected_components(graph), key=len)
+            if len(largest) < 2:
+                raise SettingError("component", f"no run is possible: {ACYCLIC}")
+            graph.graph.setdefault("notes", []).append(
+                f"kept the largest component: {len(largest)} of {len(graph)}"
+            )
+            graph.remove_nodes_from([node for node in graph if node not in largest])
+        return graph
+
+
 @dataclass(frozen=True)
-class Edges(GraphKind):
+class Edges(GivenGraph):
     """Edges as [sender, receiver] or [sender, receiver, weight]. `agents` fixes their order."""
 
     edges: list[Annotated[list[Any], Len(2, 3)]]
@@ -47,7 +73,7 @@ class Edges(GraphKind):
             if graph.has_edge(*ends) and graph.edges[ends] != attributes:
                 raise SettingError(key, "repeats an earlier edge with another weight")
             graph.add_edge(*ends, **attributes)
-        return graph
+        return self.shaped(graph)
 
     @staticmethod
     def _name(value: object, key: str) -> object:

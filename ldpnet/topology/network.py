@@ -12,6 +12,7 @@ from scipy.sparse import linalg
 
 from ldpnet.arrays import AgentName, Floats
 from ldpnet.errors import SettingError, listing
+from ldpnet.topology.graphs import ACYCLIC
 
 DENSE_SPECTRUM_AGENTS = 1024
 
@@ -29,6 +30,7 @@ class Network:
     psi: sparse.csr_array
     roots: list[int]
     theta_roots: list[int]
+    notes: list[str]
 
     @property
     def size(self) -> int:
@@ -103,6 +105,7 @@ def build_network(theta_graph: nx.DiGraph, psi_graph: nx.DiGraph) -> Network:
         _weights(psi, names, "ψ"),
         sorted(theta_roots & psi_sinks),
         sorted(theta_roots),
+        list(dict.fromkeys(note for g in (theta_graph, psi_graph) for note in g.graph.get("notes", []))),
     )
 
 
@@ -137,7 +140,13 @@ def _explain_no_root(theta: nx.DiGraph, psi: nx.DiGraph, names: list[AgentName])
         parts.append(f"Cut off from its θ: {unreached}.")
     if unheard:
         parts.append(f"Cut off from sending it ψ: {unheard}.")
-    return " ".join([*parts, "Add edges that connect these agents."])
+    if len(groups[0]) == 1:
+        return (
+            f"no common root: {ACYCLIC}. Or add edges back. Cut off "
+            f"from {names[best]}: {unreached or unheard}."
+        )
+    offer = f"Add edges that connect these agents, or set `component: largest` to keep {len(groups[0])}"
+    return " ".join([*parts, f"{offer} of the {len(names)}."])
 
 
 def _weights(graph: nx.DiGraph, names: list[AgentName], variable: Literal["θ", "ψ"]) -> sparse.csr_array:

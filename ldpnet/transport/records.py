@@ -69,6 +69,7 @@ class RecordReader:
         self._buffer = b""
         self._position = 0
         self._offset = 0
+        self.whole_bytes = 0
 
     def _take(self, size: int) -> bytes:
         if self._position + size > len(self._buffer):
@@ -106,4 +107,5 @@ class RecordReader:
             except (ValueError, TypeError, msgpack.UnpackException):
                 self.ending = "damaged"
                 return
+            self.whole_bytes = self._offset - len(self._buffer) + self._position
             yield value

@@ -38,7 +38,9 @@ COLUMNS: dict[str, tuple[str, Callable[[Any], str | Text]]] = {
     "delta_per_draw": ("δ per draw", text.delta),
     "gap": ("gap", text.number),
     "accuracy": ("accuracy", text.percent),
-    "test_loss": ("test loss", text.number),
+    "balanced_accuracy": ("balanced", text.percent),
+    "auc": ("AUC", "{:.3f}".format),
+    "rmse": ("RMSE", "{:.4g}".format),
     "bytes_sent": ("sent", text.size),
 }
 PRIVACY = ("delta", "delta_bound", "delta_unlimited", "delta_per_draw", "epsilon", "stops_at")
@@ -98,7 +100,11 @@ def _meaning(report: dict[str, Any]) -> Iterator[Text]:
         yield Text(text.safe(f"Over unlimited rounds δ is not certified{who}: {reason}."), "yellow")
     if with_epsilon := [agent for agent in agents if agent["epsilon"] is not None]:
         epsilon, level = (max(agent[key] for agent in with_epsilon) for key in ("epsilon", "epsilon_delta"))
-        change = "adding or removing" if report["epsilon_adjacency"] == "add_remove" else "replacing"
+        change = (
+            "adding or removing (in a shard of public size)"
+            if report["epsilon_adjacency"] == "add_remove"
+            else "replacing"
+        )
         yield Text(
             f"In (ε, δ) terms: ε ≤ {text.rounded_up(epsilon)} at δ = {level:g}, for {change} {secret}."
         )
@@ -110,6 +116,25 @@ def _meaning(report: dict[str, Any]) -> Iterator[Text]:
 
 def _notes(caveats: list[str]) -> list[Text]:
     return [Text(text.safe(f"Note: {caveat}"), "dim") for caveat in caveats]
+
+
+def describe_export(export: dict[str, Any]) -> str:
+    cover = (
+        f"δ ≤ {text.delta(export['delta'])} covers it"
+        if export["covered"]
+        else f"not covered by δ: {export['reason']}"
+    )
+    score = f", test accuracy {text.percent(export['accuracy'])}" if export.get("accuracy") else ""
+    return f"Model: from the {export['source']}{score}; {cover}."
+
+
+def _data(data: dict[str, Any]) -> str:
+    facts = [f"{data['features']:,} features"]
+    if data["training_rows"]:
+        facts.insert(0, f"{data['training_rows']:,} training and {data['test_rows']:,} test rows")
+    if data["classes"]:
+        facts.append(f"{len(data['classes'])} classes ({listing(data['classes'], 10)})")
+    return "; ".join([", ".join(facts), *data["notes"][:20]]) + "; and more" * (len(data["notes"]) > 20)
 
 
 def describe_forecast(outlook: dict[str, Any]) -> RenderableType:
@@ -124,6 +149,8 @@ def describe_forecast(outlook: dict[str, Any]) -> RenderableType:
                 f"Common roots: {roots}. Spectral gap: {gap}."
             )
         ),
+        *([Text(text.safe(f"Graph: {'; '.join(notes)}."))] if (notes := outlook["graph_notes"]) else []),
+        Text(text.safe(f"Data: {_data(outlook['data'])}.")),
         Text(
             f"Run: {text.safe(outlook['method'])}; {outlook['rounds']:,} rounds, "
             f"{outlook['parameters']:,} parameters, first step {outlook['step']:g}. Trace: {trace}."
@@ -151,8 +178,9 @@ def describe_summary(summary: dict[str, Any], folder: str) -> RenderableType:
         )
     return Group(
         Text(", ".join(facts) + ".", "bold" if summary["status"] == "complete" else "bold red"),
-        _table(agents, [*PRIVACY, "gap", "accuracy", "test_loss", "bytes_sent"]),
+        _table(agents, [*PRIVACY, "gap", "accuracy", "balanced_accuracy", "auc", "rmse", "bytes_sent"]),
         *_meaning(summary),
+        *([Text(text.safe(describe_export(export)))] if (export := summary.get("export")) else []),
         *_notes(caveats),
         Text(text.safe(f"Results: {folder}")),
     )

@@ -66,7 +66,7 @@ def test_row_bounds_are_enforced():
     rows = np.vstack([shard.features for shard in setup.problem.shards])
     assert np.linalg.norm(rows, axis=1).max() == pytest.approx(1.5)
     assert np.abs(rows).max() <= 0.5
-    assert "δ does not cover" in setup.caveats[0]
+    assert "δ does not cover" in setup.problem.caveats[0]
 
 
 def test_mushroom_has_117_indicators():

@@ -1,0 +1,78 @@
+"""Applying an exported model to new rows."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ldpnet.config.validate import validate_member
+from ldpnet.errors import InputError, did_you_mean
+from ldpnet.files.sheet import Reading
+from ldpnet.problems.models import Model
+from ldpnet.problems.preprocessing import Preprocessing
+from ldpnet.problems.records import RowBounds
+from ldpnet.runtime.folder import RunFolder, read_json
+
+
+class Predictor:
+    """`path` is a run folder or a model.json. The model is the agents' mean, unless `agent` names one."""
+
+    def __init__(
+        self, path: Path, exact: bool = False, agent: str | None = None, trusted: bool = False
+    ) -> None:
+        if path.is_dir() and not (path := RunFolder(path).model(exact)).is_file():
+            raise InputError(f"there is no {path}; a run writes it when it ends")
+        stored = read_json(path)
+        try:
+            self._load(stored, agent, trusted)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{path} is not an exported model: {type(error).__name__} {error}") from error
+        self.unseen: Counter[str] = Counter()
+
+    def _load(self, stored: dict[str, Any], agent: str | None, trusted: bool) -> None:
+        self.privacy: dict[str, Any] = stored["privacy"]
+        self._classes: list[Any] = stored["classes"]
+        if stored["model"]["kind"] == "python":
+            raise InputError(
+                "this model is Python code, which an export does not hold; use its `theta` yourself"
+            )
+        if ".py:" in "".join(map(str, stored["model"].values())) and not trusted:
+            raise InputError("this model is code in a file; pass --run-code if you trust it")
+        self._model: Model = validate_member(Model, stored["model"])
+        if self._model.task == "unlabelled" or stored["preprocessing"] is None:
+            raise InputError("this model predicts nothing; its estimate is the export's `theta`")
+        self._preprocessing = Preprocessing.from_json(stored["preprocessing"])
+        limits = (stored["bounds"][norm] or math.inf for norm in ("l1", "l2", "box"))
+        self._bounds = RowBounds(self._preprocessing.width, *limits)
+        if agent is not None and agent not in stored["agents"]:
+            raise InputError(
+                f"the export has no model of agent {agent}; {did_you_mean(agent, stored['agents'])}"
+            )
+        self._theta = np.array([stored["theta"] if agent is None else stored["agents"][agent]], float)
+        if self._theta.shape != (1, self._model.dimension(self._preprocessing.width, len(self._classes))):
+            raise InputError("the export's `theta` does not fit its columns")
+
+    def rows(self, file: Path, reading: Reading) -> Iterator[list[Any]]:
+        """A header, and then each row's number in the file, its prediction and its class probabilities."""
+        from ldpnet.files.tables import read_table
+
+        steps, model = self._preprocessing, self._model
+        reading = replace(reading, missing=[*steps.markers, *reading.missing])
+        sheet = read_table(file, reading, steps.order if steps.named else ())
+        features = model.prepare(self._bounds.enforce(steps.features(sheet, self.unseen)))
+        guesses, chances = model.predict(self._theta, features), model.probabilities(self._theta, features)
+        if guesses is None:
+            raise InputError("this model has no `predict`")
+        values = guesses[0].tolist()
+        if self._classes:
+            values = [self._classes[int(value)] for value in values]
+        elif steps.target:
+            values = [value * steps.target.scale + steps.target.shift for value in values]
+        shares = [[]] * len(sheet) if chances is None else chances[0].round(6).tolist()
+        yield ["row", "prediction", *(f"p_{name}" for name in self._classes if chances is not None)]
+        for row, value, own in zip(sheet.rows.tolist(), values, shares, strict=True):
+            yield [row, value, *own]
