@@ -124,8 +124,8 @@ def _with_automatic_step(config: Config, network: Network, problem: Problem, gai
     )
     curvature = None if public else measured_curvature(config, problem)
     if curvature is None:
-        standardized = RowBounds(bounds.features, l2=math.sqrt(bounds.features))
-        limit = model.lipschitz(bounds if bounds.tightened().l2 < math.inf else standardized, 2)
+        # A clipped gradient cannot blow up, so it is given the longer step that rows of length 1 bear.
+        limit = model.lipschitz(RowBounds(bounds.features, l2=1.0) if model.clip else bounds, 2)
         if limit == math.inf:
             raise SettingError("algorithm.step", "set a step: the curvature of this model is not known")
         curvature = np.full(network.size, limit + model.l2)

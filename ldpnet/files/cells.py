@@ -25,7 +25,7 @@ _DECORATED = re.compile(
 
 def tidy(text: str) -> str:
     """One spelling for what looks the same: composed accents, single plain spaces, no invisible marks."""
-    visible = unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "")
+    visible = unicodedata.normalize("NFKC", text).replace("\u200b", "").replace("\ufeff", "")
     return " ".join(visible.split())
 
 

@@ -105,9 +105,11 @@ def _xlsx(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:
     import openpyxl
 
     book = openpyxl.load_workbook(io.BytesIO(content.raw), data_only=True)
-    filled = [s.title for s in book.worksheets if s.max_row > 1 and s.sheet_state == "visible"]
+    filled = [
+        s.title for s in book.worksheets if s.max_row > 1 and s.max_column > 1 and s.sheet_state == "visible"
+    ]
     if reading.sheet is None and len(filled) != 1:
-        raise InputError(f"{content.path} has data on {listing(filled) or 'no sheet'}; set `sheet` to one")
+        raise InputError(f"{content.path} has a table on {listing(filled) or 'no sheet'}; set `sheet` to one")
     if (name := reading.sheet or filled[0]) not in book.sheetnames:
         raise InputError(f"{content.path} has no sheet {name!r}; {did_you_mean(name, book.sheetnames)}")
     text = io.StringIO()

@@ -9,7 +9,7 @@ from annotated_types import Len
 
 from ldpnet.arrays import Flags, Floats
 from ldpnet.errors import InputError, SettingError, listing
-from ldpnet.files.cells import category, is_dressed_number, parse_number
+from ldpnet.files.cells import category, is_dressed_number, is_number, parse_number
 from ldpnet.files.sheet import ColumnName, Sheet, Text
 from ldpnet.options import Options
 from ldpnet.problems.preprocessing import Column, Preprocessing
@@ -120,8 +120,8 @@ class Fitter:
                 if number is None and is_dressed_number(value):
                     problem = f"{value!r} is no plain number{AS_CATEGORIES}"
                     raise sheet.refusal(cells.first_row(code), place, problem)
-                words += counts[code] * (number is None)
-                numbers += counts[code] * (number is not None and not np.isnan(number))
+                words += counts[code] * (number is None and not is_number(value))
+                numbers += counts[code] * is_number(value)
         return words > numbers
 
     def _numbers(self, sheet: Sheet, name: str) -> Floats:

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from ldpnet.arrays import AgentName, Ints
-from ldpnet.errors import InputError, SettingError, did_you_mean
+from ldpnet.errors import InputError, SettingError, did_you_mean, listing
 from ldpnet.files.cells import category
 from ldpnet.files.sheet import ColumnName, Reading, Sheet, Text
 from ldpnet.options import PerAgent, Positive, per_agent
 from ldpnet.problems.datasets import Problem, SplitSource
 from ldpnet.problems.fitting import ColumnOptions, Fitter, column_index
 from ldpnet.problems.followed import Followed
-from ldpnet.problems.models import Model
+from ldpnet.problems.models import Logistic, Model
 from ldpnet.problems.partition import Iid
-from ldpnet.problems.preprocessing import Preprocessing
+from ldpnet.problems.preprocessing import Column, Preprocessing
 from ldpnet.problems.records import Records
 from ldpnet.randomness import Key
 
@@ -57,7 +57,7 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
 
     def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
         shared = isinstance(self.file, Path)
-        paths = [self.file] if isinstance(self.file, Path) else per_agent(self.file, agents, "data.file")
+        paths: list[Path] = per_agent(self.file, agents, "data.file")[: 1 if shared else None]
         self._refuse_contradictions(paths, shared)
         sheets = [self._read(self.like, "like")] if self.like else [self._read(path) for path in paths]
         for sheet in sheets[1:]:
@@ -124,6 +124,8 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
             [], classes or fitter.raw_target, sheets[0].names, sheets[0].named, [], self.case == "keep"
         )
         labels = np.concatenate([unscaled.labels(sheet) for sheet in sheets])
+        if classes and isinstance(model, Logistic) and classes.width > 2:
+            raise _too_many_classes(sheets, classes, labels)
         splitter = replace(self, test_fraction=0.0) if self.test_file else self
         shards, held_out = splitter.split(labels, agents, key, persons, owners)
         if persons is not None:
@@ -200,10 +202,13 @@ def _described(
     problem: Problem, preprocessing: Preprocessing, sheets: list[Sheet], fitter: Fitter
 ) -> Problem:
     target, columns = preprocessing.target, preprocessing.columns
-    textual = sum(column.categories is not None for column in columns)
+    kinds = {
+        "numeric": [column.name for column in columns if column.categories is None],
+        "categorical": [column.name for column in columns if column.categories is not None],
+    }
     notes = [
-        f"{len(columns) - textual} numeric and {textual} categorical columns"
-        + ", no header" * (not sheets[0].named),
+        *["no header"] * (not sheets[0].named),
+        *(f"{len(names)} {kind} columns ({listing(names, 6)})" for kind, names in kinds.items() if names),
         *([f"label '{target.name}'"] if target else []),
         *dict.fromkeys(note for sheet in sheets for note in sheet.notes),
         *fitter.notes,
@@ -231,19 +236,34 @@ def _persons(sheets: list[Sheet], name: str, owners: Ints | None) -> Ints:
     cells = [sheet.categories(sheet.index(name)) for sheet in sheets]
     people = Text.of(own.values[code].casefold() for own in cells for code in own.codes.tolist())
 
-    def refusal(row: int, problem: str) -> InputError:
-        for sheet in sheets:
-            if row < len(sheet):
-                break
-            row -= len(sheet)
-        return sheet.refusal(row, sheet.index(name), problem)
-
     if "" in people.values:
-        raise refusal(people.first_row(people.values.index("")), "the person is missing")
+        raise _refusal(sheets, name, people.first_row(people.values.index("")), "the person is missing")
     if owners is not None:
         home = owners[np.unique(people.codes, return_index=True)[1]]
         for row in np.flatnonzero(home[people.codes] != owners).tolist():
-            raise refusal(
-                row, "this person also has rows at another agent, so their δ would add up over agents"
+            raise _refusal(
+                sheets,
+                name,
+                row,
+                "this person also has rows at another agent, so their δ would add up over agents",
             )
     return people.codes
+
+
+def _refusal(sheets: list[Sheet], name: str, row: int, problem: str) -> InputError:
+    """`row` counts through all the sheets."""
+    for sheet in sheets:
+        if row < len(sheet):
+            break
+        row -= len(sheet)
+    return sheet.refusal(row, sheet.index(name), problem)
+
+
+def _too_many_classes(sheets: list[Sheet], target: Column, labels: Ints) -> InputError:
+    """Points at the rarest class, which is often a typo."""
+    row, classes = int(np.bincount(labels)[labels].argmin()), target.categories or []
+    problem = (
+        f"{classes[labels[row]]!r} is one of {len(classes)} classes "
+        f"({listing(classes)}), and `logistic` takes 2"
+    )
+    return _refusal(sheets, target.name, row, f"{problem}; correct it, or use `softmax`")

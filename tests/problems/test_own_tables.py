@@ -133,6 +133,7 @@ def with_line(number, line):
         (with_line(7, "$170,2,Oslo,ill"), "row 7, column 'height'"),
         (with_line(7, '"170,5",2,Oslo,ill'), "mixes decimal marks"),
         (with_line(7, '170.5,2,"Oslo,ill'), "row 61|quote"),
+        (with_line(7, "170.5,2,Oslo,wel"), "row 7, column 'outcome': 'wel' is one of 3 classes"),
         (CLEAN.replace("visits", "height"), "both named 'height'"),
         (CLEAN.replace("outcome", "outcomes"), "did you mean 'outcomes'"),
         (CLEAN.encode("cp1252"), "set `encoding`"),
