@@ -1,5 +1,8 @@
 """The commands: parse, call, print. Imports are late, so that each command loads only what it needs."""
 
+import contextlib
+import shlex
+import signal
 import sys
 import threading
 from pathlib import Path
@@ -233,6 +236,104 @@ def audit(
     else:
         text.stdout().console().print(describe_audit(result))
     sys.exit(int(result["crossed"]))
+
+
+def study_options(command: Any) -> Any:
+    out = "The folder for the results. One that was interrupted goes on where it stopped."
+    for option in (
+        click.option(
+            "--jobs", type=click.IntRange(min=1), help="Runs at a time. Default: one for each core."
+        ),
+        click.option("--seeds", type=click.IntRange(min=1), help="How many seeds."),
+        overrides_option,
+        click.option("--out", type=PATH, help=out),
+        click.argument("config", type=PATH),
+    ):
+        command = option(command)
+    return command
+
+
+def _study(kind: str, source: "Source", out: Path | None, stem: str, jobs: int | None) -> None:
+    from ldpnet.experiments.compare import Comparison
+    from ldpnet.experiments.pool import Store, Workers
+    from ldpnet.experiments.study import OUTCOMES
+    from ldpnet.experiments.sweep import Sweep
+    from ldpnet.views.audit import progress_bar
+    from ldpnet.views.study import describe_study
+
+    study = Sweep(source) if kind == "sweep" else Comparison(source)
+    folder = study.open(out, stem)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with (
+            contextlib.closing(Workers(jobs)) as workers,
+            progress_bar(f"{study.size:,} runs", study.size) as advance,
+        ):
+            rows = study.run(folder, Store(folder / OUTCOMES, workers, advance))
+    except KeyboardInterrupt:
+        text.stderr().line(text.safe(f"Interrupted. To go on: ldpnet resume {shlex.quote(str(folder))}"))
+        raise
+    text.stdout().console().print(describe_study(rows, str(folder)))
+    sys.exit(int(not any(row["seeds"] for row in rows)))
+
+
+@cli.command()
+@study_options
+def compare(
+    config: Path, out: Path | None, overrides: tuple[str, ...], seeds: int | None, jobs: int | None
+) -> None:
+    """Run CONFIG's variants at equal δ or equal bits, and write one table."""
+    source = _source(config, (*overrides, *[f"compare.seeds={seeds}"] * bool(seeds)))
+    _study("comparison", source, out, config.stem, jobs)
+
+
+@cli.command()
+@study_options
+@click.option(
+    "--over", multiple=True, metavar="KEY=[A,B]", help="A dotted key and a YAML list of its values."
+)
+def sweep(
+    config: Path,
+    out: Path | None,
+    overrides: tuple[str, ...],
+    seeds: int | None,
+    jobs: int | None,
+    over: tuple[str, ...],
+) -> None:
+    """Run CONFIG for every combination of some keys' values, and write one table."""
+    from ldpnet.config.source import parse
+
+    source = _source(config, (*overrides, *[f"sweep.seeds={seeds}"] * bool(seeds)))
+    grid = {}
+    for key, _, values in (assignment.partition("=") for assignment in over):
+        grid[key.strip()] = parse(
+            values if values.lstrip().startswith("[") else f"[{values}]", f"--over {key}"
+        )[0]
+    if grid:
+        source.set("sweep.over", grid, "--over")
+    _study("sweep", source, out, config.stem, jobs)
+
+
+@cli.command()
+@click.argument("folder", type=PATH)
+@click.option("--jobs", type=click.IntRange(min=1), help="For a comparison or sweep: runs at a time.")
+def resume(folder: Path, jobs: int | None) -> None:
+    """Go on with the comparison or sweep in FOLDER."""
+    from ldpnet.experiments.study import stored_source
+
+    _study(*stored_source(folder), folder, "", jobs)
+
+
+@cli.command()
+@click.argument("folder", type=PATH)
+@click.option("--out", type=PATH, help="A new folder for the page and its figures. Default: FOLDER/report.")
+def report(folder: Path, out: Path | None) -> None:
+    """Write a page and figures about the run, comparison, sweep or audit in FOLDER."""
+    from ldpnet.report.page import write_report
+
+    if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} already exists and is not empty; choose another --out")
+    text.stdout().line(text.safe(f"Wrote {write_report(folder, out or folder / 'report')}"))
 
 
 @cli.command()

@@ -4,7 +4,7 @@ They are plain annotations, so an agent process can load these classes without p
 """
 
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, TypeVar, Union
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union
 
 from annotated_types import Ge, Gt, Le, Lt
 
@@ -21,6 +21,9 @@ Probability = Annotated[float, Gt(0), Lt(1)]
 Count = Annotated[int, Ge(0), Le(10**9)]
 PositiveCount = Annotated[int, Ge(1), Le(10**9)]
 AgentCount = Annotated[int, Ge(2), Le(MAX_AGENTS)]
+
+# What an algorithm needs of its graph. Only `rooted` allows different graphs for θ and ψ.
+Shape = Literal["none", "rooted", "connected", "balanced", "undirected", "star"]
 
 T = TypeVar("T")
 PerAgent = Union[T, list[T], dict[str, T]]  # noqa: UP007 (a type variable cannot lead `|` in an alias)

@@ -12,7 +12,7 @@ import psutil
 import pytest
 from click.testing import CliRunner
 
-from ldpnet.agents.mixing import Mixer
+from ldpnet.agents.mixing import Mixers
 from ldpnet.agents.stack import Stack
 from ldpnet.cli import cli
 from ldpnet.config.arguments import interpret
@@ -46,10 +46,10 @@ def setup_of(config=None, settings=None, **arguments):
 def rounds_of(plans, rounds):
     """Drive a stack by hand, yielding it and its releases before each update."""
     stack = Stack(plans)
-    mixers = [Mixer([plan.links[channel.graph] for plan in plans]) for channel in stack.channels]
-    for _ in range(rounds):
+    mix = Mixers(plans)
+    for _ in range(rounds * plans[0].algorithm.exchanges):
         releases = stack.release()
-        mixed = {stack.channels[r.channel].name: mixers[r.channel](r.numbers, r.grid) for r in releases}
+        mixed = mix(releases)
         yield stack, releases, mixed
         stack.advance(mixed)
 

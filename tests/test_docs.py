@@ -6,6 +6,7 @@ import jsonschema
 import pytest
 from support import ROOT
 
+import ldpnet
 from ldpnet.config.source import read_source
 
 DOCS = ROOT / "docs"
@@ -36,3 +37,14 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
     for block in re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(encoding="utf-8"), re.S):
         exec(block, names)
     assert names["result"].status == "complete"
+
+
+def test_the_extension_examples_run_in_real_processes(tmp_path):
+    page = (DOCS / "extending.md").read_text(encoding="utf-8")
+    (tmp_path / "mine.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)))
+    (tmp_path / "mine.yaml").write_text(re.findall(r"```yaml\n(.*?)```", page, re.S)[0])
+    result = ldpnet.run(tmp_path / "mine.yaml", out=tmp_path / "run", monitor={"evaluations": 5})
+    assert len({agent["pid"] for agent in result.summary["agents"]}) == 3
+    assert (result.gap < result.metrics["gap"][0] / 100).all()
+    assert result.summary["agents"][0]["delta_reason"] == "no proof covers Damped with Momentum"
+    assert ldpnet.verify(tmp_path / "run").ok

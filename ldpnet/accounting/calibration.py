@@ -42,9 +42,11 @@ def calibrate(plan: Plan, terms: Terms, target: Target) -> tuple[float, Tally]:
         changed = replace(schedule, initial=initial)
         return replace(plan, noise=changed) if plan.noise else replace(plan, grid=changed)
 
-    if terms.rate is not None and not target.unlimited:
+    if terms.proof == "local" and target.unlimited and (terms.repeats or not terms.batch):
+        raise InputError("over unlimited rounds a record is used again and again, and each use costs ε")
+    if terms.proof == "local" or (terms.rate is not None and not target.unlimited):
         found = _search(
-            lambda initial: predict(scaled(initial), terms, plan.rounds), target, terms.expected_clip
+            lambda initial: predict(scaled(initial), terms, plan.rounds), target, terms.expected_clip or 1.0
         )
         return _rounded_up(found), expected_tally(scaled(_rounded_up(found)), terms, plan.rounds)
     tally = expected_tally(scaled(1.0), terms, plan.rounds)
@@ -72,7 +74,7 @@ def _search(loss_at: Callable[[float], Loss], target: Target, unit: float) -> fl
 
     low, high = math.log(0.01), math.log(1e6)
     if excess(high) > 0:
-        raise InputError("it is smaller than the moments accountant can certify with any noise")
+        raise InputError("it is smaller than the accountant can certify with any noise")
     found = low if excess(low) <= 0 else float(optimize.brentq(excess, low, high, xtol=1e-7))
     while excess(found) > 0:  # The root may lie a hair on the wrong side, or on a rung of the ladder.
         found += 1e-5

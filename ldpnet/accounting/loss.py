@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from scipy import special
+
 from ldpnet.accounting.gaussian import gaussian_delta, gaussian_epsilon, gaussian_mu
 from ldpnet.accounting.moments import moments_delta, moments_epsilon
 from ldpnet.accounting.terms import Terms
@@ -36,9 +38,14 @@ def _capped(bound: float, cost: float, *epsilons: float) -> Loss:
 
 
 def loss_from_cost(terms: Terms, cost: float) -> Loss:
-    """`rounding`: δ = cost. `smooth`: δ = sin √(1.5 cost) while that angle is below π/2. Noise: μ² = cost."""
+    """`rounding`: δ = cost. `smooth`: δ = sin √(1.5 cost) while that angle is below π/2. Laplace: ε = cost
+    and δ = tanh(ε/2). Gaussian: μ² = cost."""
     if terms.proof == "rounding":
         return _capped(cost, cost)
+    if terms.proof == "silence":
+        return Loss(0.0, 0.0, cost=0.0)
+    if terms.proof == "laplace":
+        return _capped(math.tanh(cost / 2), cost, cost)
     if terms.proof == "smooth":
         angle = math.sqrt(1.5 * cost)
         return _capped(math.sin(angle) if angle < math.pi / 2 else angle, cost)
@@ -50,6 +57,8 @@ def cost_for(terms: Terms, delta: float, epsilon: float = 0.0) -> float:
     """The largest cost that meets a target."""
     if terms.proof == "rounding":
         return delta
+    if terms.proof == "laplace":
+        return epsilon or 2 * math.atanh(delta)
     return math.asin(delta) ** 2 / 1.5 if terms.proof == "smooth" else gaussian_mu(delta, epsilon) ** 2
 
 
@@ -61,3 +70,16 @@ def loss_from_moments(terms: Terms, alpha: Floats) -> Loss:
     )
     epsilon = add_remove if terms.add_remove else replace
     return _capped(moments_delta(alpha, 2 * people), float(alpha[0]), epsilon, add_remove)
+
+
+def loss_from_uses(uses: int, epsilon: float) -> Loss:
+    """Of n uses of an ε-private mechanism, randomized response is the worst (Kairouz, Oh and Viswanath).
+
+    Its total variation is that between Binomial(n, p) and Binomial(n, 1 - p), with p = e^ε/(1 + e^ε).
+    """
+    if not uses:
+        return Loss(0.0, 0.0, None, 0.0, 0.0)
+    half = (uses + 1) // 2  # An even number of uses tells no more than one use fewer.
+    return _capped(
+        float(special.betainc(0.5, half, math.tanh(epsilon / 2) ** 2)), uses * epsilon, uses * epsilon
+    )

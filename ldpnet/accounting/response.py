@@ -4,7 +4,7 @@ Two runs that saw the same messages differ by at most x = (P, Θ) in (ψ, θ), w
 
     x_{t+1} = A_t x_t + γ_t (1, κ_t),    A_t = [[1 - c, λ_t L], [κ_t c, 1 - r + κ_t λ_t L]]
 
-and γ_t = λ_t w_t S is an `amount` and w_t a `weight`.
+and γ_t = λ_t w_t S is an `amount` and w_t a `weight`. Under gossip, Θ_{t+1} = (1 - κ_t r + λ_t L) Θ_t + γ_t.
 The cost is Σ_t (P_t/d_t)^p + (Θ_t/d_t)^p, with p = `norm` and each variable on its own grid d_t.
 """
 
@@ -28,6 +28,9 @@ def transitions(terms: Terms, step: Floats, gain: Floats) -> Floats:
     matrices[:, 0, 1] = step * terms.lipschitz
     matrices[:, 1, 0] = gain * terms.c
     matrices[:, 1, 1] = 1 - terms.r + gain * step * terms.lipschitz
+    if terms.gossip:
+        matrices[:, 0] = 0
+        matrices[:, 1, 1] = 1 - gain * terms.r + step * terms.lipschitz
     return matrices
 
 
@@ -35,7 +38,7 @@ class NoiseResponse:
     """With noise on the gradient no difference is carried on, and the cost is μ² = Σ_t (w_t S/σ_t)²."""
 
     def __init__(self, terms: Terms, ledger: Ledger) -> None:
-        self._shifts = terms.sensitivity / ledger.noise
+        self._shifts = terms.sensitivity * terms.calls**0.5 / ledger.noise
 
     def price_sequence(self, carried: Floats, weights: Floats) -> tuple[float, Floats]:
         return float(np.square(weights * self._shifts).sum()), carried
@@ -59,7 +62,8 @@ class Response:
         self._gain = ledger.gain
         self._amounts = ledger.step * terms.sensitivity
         self._matrices = transitions(terms, ledger.step, ledger.gain)
-        self._impulses = np.column_stack([np.ones(len(ledger)), ledger.gain])
+        self._impulses = np.ones((len(ledger), 2))
+        self._impulses[:, 1] = 1 if terms.gossip else ledger.gain
         self._precision = 1 / np.column_stack([ledger.psi_grid, ledger.theta_grid])
         self._cancellation = Cancellation(terms, ledger.gain) if terms.tight else None
 

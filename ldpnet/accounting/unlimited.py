@@ -33,8 +33,17 @@ class _Unbounded(Exception):
 def unlimited_loss(plan: Plan, tally: Tally) -> Loss:
     """`tally` holds the plan's first rounds, and is left as it is."""
     terms = tally.terms
-    if not isinstance(terms, Terms) or (plan.stops_at is not None and plan.stops_at <= tally.rounds):
+    if (
+        not isinstance(terms, Terms)
+        or terms.proof == "silence"
+        or (plan.stops_at is not None and plan.stops_at <= tally.rounds)
+    ):
         return tally.loss()
+    if terms.proof == "local":
+        once = terms.batch and not terms.repeats
+        return (
+            tally.loss() if once else no_guarantee("a record is used again and again, and each use costs ε")
+        )
     try:
         with np.errstate(all="ignore"):
             cost = _total_cost(plan, terms, tally.copy())
@@ -52,8 +61,10 @@ def _total_cost(plan: Plan, terms: Terms, tally: Tally) -> float:
     step, scale = (PowerLaw(1.0), plan.noise) if on_gradient else (plan.step, plan.grid)
     if not isinstance(step, PowerLaw) or not isinstance(scale, PowerLaw):
         raise _Unbounded("a schedule from Python says nothing about later rounds")
-    assert isinstance(plan.gain, Tabulated)
-    start = max(tally.rounds, EARLIEST_TAIL, len(plan.gain.table), _rounds_until_whole(plan))
+    if isinstance(plan.gain, PowerLaw) and plan.gain.decay and not on_gradient:
+        raise _Unbounded("the coupling fades, so a difference fades ever more slowly")
+    settled = len(plan.gain.table) if isinstance(plan.gain, Tabulated) else 0
+    start = max(tally.rounds, EARLIEST_TAIL, settled, _rounds_until_whole(plan))
     _forcing(plan, terms, step, scale, start)  # Fails early, before any long tally.
     if not on_gradient:
         start = _contracting_round(plan, terms, step, scale, start)
@@ -68,11 +79,11 @@ def _total_cost(plan: Plan, terms: Terms, tally: Tally) -> float:
             np.append(0 * forcings, forcing),
         )
     if on_gradient:
-        return float((costs + forcings**2).max())
+        return float((costs + terms.calls * forcings**2).max())
     ledger = plan.expected_ledger(start, start + 1)
     matrix, stretch = _stretched(plan, terms, step, scale, start)
     grid = scale.values(start, start + 1).item()
-    pushes = states / grid + stretch * forcings[:, None] * [1, ledger.gain.item()]
+    pushes = states / grid + stretch * forcings[:, None] * [1, 1 if terms.gossip else ledger.gain.item()]
     norms = np.linalg.solve(np.eye(2) - matrix, pushes.T).T
     relative = grid / np.array([ledger.psi_grid.item(), ledger.theta_grid.item()])
     return float((costs + ((norms * relative) ** terms.norm).sum(axis=1)).max())

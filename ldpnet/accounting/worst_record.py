@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ldpnet.accounting.loss import Loss, loss_from_cost, loss_from_moments
+from ldpnet.accounting.loss import Loss, loss_from_cost, loss_from_moments, loss_from_uses
 from ldpnet.accounting.moments import ORDERS, moments
 from ldpnet.accounting.response import respond
 from ldpnet.accounting.terms import Terms
@@ -114,7 +114,34 @@ class PoissonBatches(Account):
         return loss_from_moments(self.terms, self.costs)
 
 
+@dataclass(frozen=True)
+class Uses(Account):
+    """Under a local mechanism, `costs` counts the rounds or batches that each record was in."""
+
+    epsilon: float = 0.0
+
+    def after(self, ledger: Ledger) -> "Uses":
+        if not self.terms.batch:
+            uses = self.costs + len(ledger)
+        elif self.terms.repeats:
+            uses = self.costs + np.bincount(ledger.draws, minlength=self.terms.repeats)
+        else:
+            uses = np.maximum(self.costs, ledger.arrived.any())
+        return Uses(self.terms, uses, epsilon=max(self.epsilon, 1 / ledger.noise.min()))
+
+    def loss(self) -> Loss:
+        return loss_from_uses(int(self.cost) * self.terms.calls * self.terms.records_per_person, self.epsilon)
+
+
+@dataclass(frozen=True)
+class Silence(Account):
+    def after(self, ledger: Ledger) -> "Silence":
+        return self
+
+
 def open_account(terms: Terms) -> Account:
+    if terms.proof in ("local", "silence"):
+        return Uses(terms) if terms.proof == "local" else Silence(terms)
     if terms.rate is not None:
         return PoissonBatches(terms, np.zeros(len(ORDERS)))
     if not terms.batch:

@@ -3,14 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
+import numpy as np
 from annotated_types import Ge, Le
 
-from ldpnet.agents.schedules import Offset
-from ldpnet.arrays import Floats, Ints
-from ldpnet.options import Options, Positive
+from ldpnet.agents.schedules import Offset, PowerLaw, Schedule
+from ldpnet.arrays import Flags, Floats, Ints
+from ldpnet.options import Options, Positive, Shape
 from ldpnet.problems.gradients import GradientMode
+
+if TYPE_CHECKING:
+    from ldpnet.topology.network import Network
 
 State = dict[str, Floats]
 
@@ -19,8 +23,9 @@ State = dict[str, Floats]
 class Channel:
     """A variable of the state that travels along one of the two graphs.
 
-    A `private` channel is as wide as θ and passes through the mechanism. Any other must not depend on
-    data, is sent exactly, and falls silent after `rounds` rounds if that is set.
+    A `private` channel is as wide as θ and passes through the mechanism. Any other is sent exactly, and
+    must not depend on data. It is sent in its `exchange` of each round from `opens` until `rounds`, by all
+    agents or, on a star, by the `hub` or the `leaves`.
     """
 
     name: str
@@ -28,9 +33,12 @@ class Channel:
     width: int
     private: bool = True
     rounds: int | None = None
+    exchange: int = 0
+    senders: Literal["all", "hub", "leaves"] = "all"
+    opens: int = 0
 
-    def is_open(self, t: int) -> bool:
-        return self.rounds is None or t < self.rounds
+    def is_open(self, t: int, exchange: int = 0) -> bool:
+        return exchange == self.exchange and self.opens <= t and (self.rounds is None or t < self.rounds)
 
 
 @dataclass(frozen=True)
@@ -41,11 +49,16 @@ class Position:
     agents: int
     r: Floats
     c: Floats
+    hub: int | None = None
 
     @cached_property
     def kept(self) -> Floats:
         """1 - r: the share of its own θ that an agent keeps."""
         return 1 - self.r
+
+    @cached_property
+    def is_hub(self) -> Flags:
+        return np.asarray(self.index == self.hub)[:, None]
 
 
 @dataclass(slots=True)
@@ -54,7 +67,7 @@ class Round:
 
     `sent` gives what the agents themselves released on a channel. `mixed` is, for each open channel, the
     weighted sum of what their in-neighbours released. `gain` is the κ that the launcher worked out.
-    Call `gradient` once.
+    `gradient` may be called `gradient_calls` times a round; all calls use the same records.
     """
 
     step: Floats
@@ -62,6 +75,8 @@ class Round:
     sent: Callable[[str], Floats]
     mixed: State
     gradient: Callable[[Floats], Floats]
+    round: int = 0
+    exchange: int = 0
 
 
 @dataclass(frozen=True)
@@ -77,24 +92,60 @@ class StepOptions(Options):
 class Algorithm(Options):
     """An update rule on arrays whose first axis is the agent. The state must hold `theta`.
 
-    `gradient` is over the `history` of all records so far, or over this round's `batch`. It is taken at the
-    agent's `own` θ or at its `broadcast`. `eigenvector` chooses the gain that offsets an unbalanced graph.
-    `allow_unstable` runs a config that is predicted to explode.
+    `gradient` is over the `history` of all records so far, or over this round's `batch`. `allow_unstable`
+    runs a config that is predicted to explode.
     """
 
     step: StepOptions = field(default_factory=lambda: StepOptions(None, 0.7, 1000.0))
     gradient: GradientMode = "history"
-    gradient_at: Literal["own", "broadcast"] = "own"
-    eigenvector: Literal["online", "exact", "none"] = "none"
     allow_unstable: bool = False
+
+    needs: ClassVar[Shape] = "connected"
+    # Whether it stays right if an old message stands in for a missing one.
+    bears_stale: ClassVar[bool] = False
+
+    @property
+    def exchanges(self) -> int:
+        return 1
+
+    @property
+    def gradient_calls(self) -> int:
+        return 1
+
+    @property
+    def at_broadcast(self) -> bool:
+        return False
+
+    def gains(self, network: "Network") -> list[Schedule]:
+        """Each agent's κ."""
+        return [PowerLaw(1.0)] * network.size
 
     def channels(self, dimension: int, agents: int, gain_rounds: int) -> tuple[Channel, ...]:
         """The channels, given that the gain changes for `gain_rounds` rounds."""
-        raise NotImplementedError
+        return (Channel("theta", "theta", dimension),)
 
     def start(self, theta: Floats, position: Position) -> State:
-        raise NotImplementedError
+        return {"theta": theta}
 
     def update(self, state: State, position: Position, inputs: Round) -> tuple[State, Floats]:
         """The next state, and the gain that was applied."""
         raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Broadcasting(Algorithm):
+    """It sends θ itself, so the gradient can be taken at the agent's `own` θ or at its public `broadcast`."""
+
+    gradient_at: Literal["own", "broadcast"] = "own"
+
+    bears_stale: ClassVar[bool] = True
+
+    @property
+    def at_broadcast(self) -> bool:
+        return self.gradient_at == "broadcast"
+
+    def descent(self, theta: Floats, inputs: Round) -> Floats:
+        """λ ∇f."""
+        return inputs.step * inputs.gradient(
+            inputs.sent("theta") if self.gradient_at == "broadcast" else theta
+        )

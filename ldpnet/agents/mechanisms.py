@@ -1,54 +1,86 @@
 """Mechanisms: where the randomness enters, and how a vector becomes the integers on the wire."""
 
-from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from ldpnet.agents.schedules import ScheduleOptions
+from ldpnet.agents.schedules import Schedule, ScheduleOptions
 from ldpnet.arrays import AgentName, Floats
-from ldpnet.options import Options, PerAgent, Positive, Probability, per_agent
+from ldpnet.errors import SettingError
+from ldpnet.options import Options, PerAgent, Positive, Probability
 
 
 @dataclass(frozen=True, kw_only=True)
 class Mechanism(Options):
-    pass
+    def grids(self, names: list[AgentName], table: Floats | None) -> list[Schedule] | None:
+        """Each agent's grid. A `table` from Python takes the place of the configured schedule."""
+        return None
+
+    def noises(self, names: list[AgentName]) -> list[Schedule] | None:
+        """For a mechanism on the gradient, each agent's amount of noise: more is more private."""
+        return None
+
+    def with_scales(self, initials: list[float]) -> Self:
+        """The mechanism whose `noises`, or else `grids`, start at these values."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, kw_only=True)
 class NoMechanism(Mechanism):
-    """θ and ψ travel exactly, as floats."""
+    """Messages travel exactly, as floats."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Quantizer(Mechanism):
-    """Random rounding to a grid: d_t for θ, and `psi_scale` · d_t for ψ.
-
-    `target_delta` solves for the `initial` of the schedule named by `calibrated`, so that δ over the
-    `horizon` meets it. An agent with a `budget` stops releasing before its δ would pass that.
-    """
-
-    grid: ScheduleOptions = field(default_factory=lambda: ScheduleOptions(1.0, 0.6))
-    psi_scale: Positive = 1.0
-    target_delta: PerAgent[Probability] | None = None
-    horizon: Literal["run", "unlimited"] = "run"
-    budget: PerAgent[Probability] | None = None
+class Encoder(Mechanism):
+    """A mechanism that puts whole numbers on the wire."""
 
     uniforms: ClassVar[int] = 1
-    calibrated: ClassVar[str] = "grid"
 
     def dither(self, uniform: Floats) -> Floats:
-        """What `quantize` adds, from `uniforms` arrays of draws on [0, 1)."""
+        """What `encode` gets, from `uniforms` arrays of draws on [0, 1)."""
         return np.asarray(uniform[0])
 
     def quantize(self, scaled: Floats, dither: Floats) -> Floats:
         """Whole numbers for `scaled` = y/d."""
         return np.floor(scaled + dither)
 
+    def encode(self, values: Floats, grid: Floats, dither: Floats) -> tuple[Floats, Floats]:
+        """Whole numbers for each vector along the last axis, and the grid that they are on."""
+        return self.quantize(values / grid, dither), grid
+
 
 @dataclass(frozen=True, kw_only=True)
-class PrivateQuantizer(Quantizer):
-    """A quantizer whose rounding is itself the privacy. `bound: auto` is the tight one where it applies."""
+class Targets(Encoder):
+    """`target_delta` solves for the grid or noise at which δ over the `horizon` just meets it. An agent
+    with a `budget` stops releasing before its δ would pass that. ψ's grid is `psi_scale` times θ's."""
+
+    psi_scale: Positive = 1.0
+    target_delta: PerAgent[Probability] | None = None
+    horizon: Literal["run", "unlimited"] = "run"
+    budget: PerAgent[Probability] | None = None
+
+    def _with_initial(self, name: str, initials: list[float]) -> Self:
+        changed: dict[str, Any] = {name: replace(getattr(self, name), initial=initials)}
+        return replace(self, **changed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quantizer(Targets):
+    """Random rounding to the grid d_t."""
+
+    grid: ScheduleOptions = field(default_factory=lambda: ScheduleOptions(1.0, 0.6))
+
+    def grids(self, names: list[AgentName], table: Floats | None) -> list[Schedule]:
+        return self.grid.for_agents(names, "mechanism.grid", table)
+
+    def with_scales(self, initials: list[float]) -> Self:
+        return self._with_initial("grid", initials)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnMessages(Targets):
+    """The randomness of each message is the privacy. `bound: auto` is the tight one where it applies."""
 
     bound: Literal["auto", "recursion", "tight"] = "auto"
 
@@ -58,7 +90,7 @@ class PrivateQuantizer(Quantizer):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rounding(PrivateQuantizer):
+class Rounding(Quantizer, OnMessages):
     """The paper's quantizer, Q(y) = d floor(y/d + U): unbiased, with variance at most d²/4.
 
     >>> Rounding().quantize(np.array([0.3, 0.3]), np.array([0.6, 0.8])).tolist()
@@ -70,7 +102,32 @@ class Rounding(PrivateQuantizer):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Smooth(PrivateQuantizer):
+class Static(Rounding):
+    """`rounding` on a grid that never shrinks."""
+
+    grid: ScheduleOptions = field(default_factory=ScheduleOptions)
+
+    def grids(self, names: list[AgentName], table: Floats | None) -> list[Schedule]:
+        if table is not None or self.grid.decay:
+            raise SettingError("mechanism.grid", "a `static` grid does not change; use `rounding`")
+        return super().grids(names, None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ternary(Rounding):
+    """Wang and Başar (arXiv 2208.04845): d·sign(y) with probability |y|/d, else 0. y is cut to ±d first."""
+
+    grid: ScheduleOptions = field(default_factory=lambda: ScheduleOptions(10.0))
+
+    def quantize(self, scaled: Floats, dither: Floats) -> Floats:
+        return np.minimum(np.floor(np.clip(scaled, -1, 1) + dither), 1)
+
+    def probability(self, scaled: Floats, integers: Floats) -> Floats:
+        return super().probability(np.clip(scaled, -1, 1), integers)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Smooth(Quantizer, OnMessages):
     """Q(y) = d floor(y/d + U + U' - 1/2): three grid points with quadratic B-spline weights.
 
     It is unbiased with variance exactly d²/4, and its privacy loss adds up in squares.
@@ -87,39 +144,3 @@ class Smooth(PrivateQuantizer):
     def probability(self, scaled: Floats, integers: Floats) -> Floats:
         apart = np.abs(scaled - integers)
         return np.asarray(np.where(apart < 0.5, 0.75 - apart**2, np.maximum(0, 1.5 - apart) ** 2 / 2))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Gaussian(Quantizer):
-    """Gaussian noise of deviation `noise` on each round's averaged gradient. The grid only saves bits.
-
-    With Poisson sampling, `noise_multiplier` gives the deviation as DP-SGD does: in units of the clip,
-    on the sum. ε is stated at `epsilon_delta`, or at `target_delta` if that comes with a `target_epsilon`.
-    """
-
-    protect: Literal["gradient"] = "gradient"
-    grid: ScheduleOptions = field(default_factory=lambda: ScheduleOptions(0.01))
-    noise: ScheduleOptions = field(default_factory=ScheduleOptions)
-    noise_multiplier: Positive | None = None
-    target_epsilon: PerAgent[Positive] | None = None
-    epsilon_budget: PerAgent[Positive] | None = None
-    epsilon_delta: Probability = 1e-5
-    adjacency: Literal["replace", "add_remove"] = "replace"
-
-    calibrated: ClassVar[str] = "noise"
-
-    def epsilon_levels(self, names: list[AgentName]) -> list[float]:
-        """The δ at which each agent's ε is stated."""
-        deltas = per_agent(self.target_delta, names, "mechanism.target_delta", required=False)
-        epsilons = per_agent(self.target_epsilon, names, "mechanism.target_epsilon", required=False)
-        return [
-            d if d and epsilon else self.epsilon_delta for d, epsilon in zip(deltas, epsilons, strict=True)
-        ]
-
-
-MECHANISMS: dict[str, type[Mechanism]] = {
-    "none": NoMechanism,
-    "rounding": Rounding,
-    "smooth": Smooth,
-    "gaussian": Gaussian,
-}

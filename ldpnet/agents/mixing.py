@@ -7,7 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ldpnet.agents.plan import Links
+from ldpnet.agents.algorithm import State
+from ldpnet.agents.plan import Links, Plan
+from ldpnet.agents.stack import Release
 from ldpnet.arrays import Floats
 
 
@@ -33,3 +35,16 @@ class Mixer:
             term = (weights if grid is None else weights * grid[senders]) * numbers[..., senders, :]
             total[..., rows, :] = total[..., rows, :] + term if slot else term
         return total
+
+
+class Mixers:
+    """Every channel of a whole network whose links lose nothing."""
+
+    def __init__(self, plans: Sequence[Plan]) -> None:
+        self._names = [channel.name for channel in plans[0].channels]
+        graphs = [channel.graph for channel in plans[0].channels]
+        by_graph = {graph: Mixer([plan.links[graph] for plan in plans]) for graph in set(graphs)}
+        self._mixers = [by_graph[graph] for graph in graphs]
+
+    def __call__(self, releases: Sequence[Release]) -> State:
+        return {self._names[r.channel]: self._mixers[r.channel](r.numbers, r.grid) for r in releases}

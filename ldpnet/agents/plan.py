@@ -6,7 +6,7 @@ import numpy as np
 
 from ldpnet.agents.algorithm import Algorithm, Channel
 from ldpnet.agents.ledger import Ledger
-from ldpnet.agents.mechanisms import Mechanism, Quantizer
+from ldpnet.agents.mechanisms import Mechanism, Targets
 from ldpnet.agents.schedules import Schedule
 from ldpnet.arrays import AgentName, Floats, Ints
 from ldpnet.problems.followed import Feed
@@ -50,25 +50,34 @@ class Plan:
     key: Key
     wire_view: bool = False
     stops_at: int | None = None
+    hub: int | None = None
+    packed: bool = False
 
     @property
     def shows_theta(self) -> bool:
         """Whether Q(θ) is used even by an agent that has no one to send it to."""
-        return self.wire_view or self.algorithm.gradient_at == "broadcast"
+        return self.wire_view or self.algorithm.at_broadcast
+
+    @property
+    def in_neighbours(self) -> list[int]:
+        return sorted({j for channel in self.channels for j in self.links[channel.graph].senders.tolist()})
 
     def discloses(self, channel: Channel) -> bool:
         """Whether anyone may learn this channel's quantized value, so that it costs privacy."""
         return len(self.links[channel.graph].receivers) > 0 or (channel.name == "theta" and self.shows_theta)
 
     def deviations(self, start: int, stop: int) -> Floats:
-        """The deviation of the noise on the gradient in each of these rounds."""
+        """The noise on the gradient in each of these rounds: a deviation, or 1/ε for a local mechanism."""
         return self.noise.values(start, stop) if self.noise else np.zeros(stop - start)
 
     def grids(self, channel: Channel, start: int, stop: int) -> Floats:
         """The channel's grid in each of these rounds; zero stands for exact values."""
-        if not channel.private or self.grid is None or not isinstance(self.mechanism, Quantizer):
+        if not channel.private or self.grid is None:
             return np.zeros(stop - start)
-        return self.grid.values(start, stop) * (self.mechanism.psi_scale if channel.name == "psi" else 1)
+        scale = (
+            self.mechanism.psi_scale if channel.name == "psi" and isinstance(self.mechanism, Targets) else 1
+        )
+        return self.grid.values(start, stop) * scale
 
     def ledger(
         self, start: int, step: Floats, gain: Floats, noise: Floats, grids: dict[str, Floats]

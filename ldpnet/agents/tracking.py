@@ -5,15 +5,22 @@ and a description. The `batch` gradient, `broadcast`, and the `exact` and `none`
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from ldpnet.agents.algorithm import Algorithm, Channel, Position, Round, State
+from ldpnet.agents.algorithm import Broadcasting, Channel, Position, Round, State
+from ldpnet.agents.schedules import Schedule, Tabulated
 from ldpnet.arrays import Floats
+from ldpnet.options import Shape
+from ldpnet.topology.gains import GainKind, gain_table
+
+if TYPE_CHECKING:
+    from ldpnet.topology.network import Network
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tracking(Algorithm):
+class Tracking(Broadcasting):
     """With λ = `step`, κ = `gain`, and each sum = `mixed`:
 
         ψ' = (1 - c) ψ + Σ_j C_ij Q(ψ^j) + λ ∇f(θ)
@@ -21,7 +28,8 @@ class Tracking(Algorithm):
         z' = (1 - r) z + Σ_j R_ij z^j                    and κ = 1/(m z[i]), under `online` only
 
     The agent's own θ and ψ enter unquantized: the privacy bound depends on that. With
-    `gradient_at: broadcast` the gradient is taken at the Q(θ) just sent, which is public.
+    `gradient_at: broadcast` the gradient is taken at the Q(θ) just sent, which is public. `eigenvector`
+    chooses the gain κ that offsets an unbalanced graph.
 
     >>> position = Position(np.array([0]), 2, r=np.array([[0.5]]), c=np.array([[0.5]]))
     >>> silence = {"theta": np.zeros((1, 1)), "psi": np.zeros((1, 1))}
@@ -29,6 +37,13 @@ class Tracking(Algorithm):
     >>> Tracking().update(Tracking().start(np.zeros((1, 1)), position), position, inputs)[0]
     {'theta': array([[0.4]]), 'psi': array([[-0.4]])}
     """
+
+    eigenvector: GainKind = "none"
+
+    needs: ClassVar[Shape] = "rooted"
+
+    def gains(self, network: "Network") -> list[Schedule]:
+        return [Tabulated(column) for column in gain_table(network, self.eigenvector).T]
 
     def channels(self, dimension: int, agents: int, gain_rounds: int) -> tuple[Channel, ...]:
         channels = (Channel("theta", "theta", dimension), Channel("psi", "psi", dimension))
@@ -49,11 +64,7 @@ class Tracking(Algorithm):
             own = np.take_along_axis(state["z"], position.index[:, None], axis=1)
             gain = np.divide(1, position.agents * own, out=np.zeros_like(own), where=gain > 0)
             following["z"] = position.kept * state["z"] + inputs.mixed["z"]
-        point = inputs.sent("theta") if self.gradient_at == "broadcast" else theta
-        change = inputs.mixed["psi"] - position.c * psi + inputs.step * inputs.gradient(point)
+        change = inputs.mixed["psi"] - position.c * psi + self.descent(theta, inputs)
         following["psi"] = psi + change
         following["theta"] = position.kept * theta + inputs.mixed["theta"] - gain * change
         return following, gain
-
-
-ALGORITHMS: dict[str, type[Algorithm]] = {"tracking": Tracking}

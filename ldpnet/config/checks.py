@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ldpnet.agents.mechanisms import Rounding
-from ldpnet.agents.schedules import PowerLaw
+from ldpnet.agents.schedules import PowerLaw, Schedule, Tabulated
 from ldpnet.agents.tracking import Tracking
 from ldpnet.arrays import Floats
 from ldpnet.config.setup import Setup, measured_curvature
@@ -20,28 +20,32 @@ SWAMPING_SCALE = 100
 def check_setup(setup: Setup) -> list[str]:
     """The warnings. Raises SettingError for a run that would explode, unless that is allowed."""
     warnings: list[str] = []
+    try:
+        _refuse_huge_gain(setup)
+        warnings.extend(_growth(setup))
+    except SettingError as error:
+        if not setup.config.algorithm.allow_unstable:
+            hint = "To run it anyway, set algorithm.allow_unstable: true"
+            raise SettingError(error.key, f"{error.message}. {hint}") from None
+        warnings.append(str(error))
     if isinstance(setup.config.algorithm, Tracking):
-        try:
-            _refuse_huge_gain(setup)
-            warnings.extend(_growth(setup))
-        except SettingError as error:
-            if not setup.config.algorithm.allow_unstable:
-                hint = "To run it anyway, set algorithm.allow_unstable: true"
-                raise SettingError(error.key, f"{error.message}. {hint}") from None
-            warnings.append(str(error))
         warnings.extend(_exponents(setup))
     return [*warnings, *_streams(setup), *_targets(setup)]
 
 
 def _refuse_huge_gain(setup: Setup) -> None:
-    round_, agent = np.unravel_index(setup.gains.argmax(), setup.gains.shape)
-    if (largest := setup.gains[round_, agent]) > FATAL_GAIN:
-        kind = setup.config.algorithm.eigenvector
-        when = f" in round {round_}" if kind == "online" else ""
+    algorithm = setup.config.algorithm
+    if not isinstance(algorithm, Tracking):
+        return
+    gains = np.array([plan.gain.table for plan in setup.plans if isinstance(plan.gain, Tabulated)])
+    agent, round_ = np.unravel_index(gains.argmax(), gains.shape)
+    if (largest := gains.max()) > FATAL_GAIN:
+        when = f" in round {round_}" if algorithm.eigenvector == "online" else ""
         raise SettingError(
             "algorithm.eigenvector",
-            f"the `{kind}` gain of agent {setup.network.names[agent]} reaches {largest:.2g}{when} on this "
-            "graph, so the run will explode. Use `eigenvector: none`, which has the same optimum",
+            f"the `{algorithm.eigenvector}` gain of agent "
+            f"{setup.network.names[agent]} reaches {largest:.2g}{when} "
+            "on this graph, so the run will explode. Use `eigenvector: none`, which has the same optimum",
         )
 
 
@@ -49,16 +53,18 @@ def _growth(setup: Setup) -> Iterator[str]:
     config, network, step = setup.config, setup.network, setup.plans[0].step
     worst = measured_curvature(config, setup.problem)
 
-    def growth(curvature: Floats, gains: Floats = setup.gains) -> float:
-        return error_growth(network, gains, step, curvature, config.rounds)
+    gains = [plan.gain for plan in setup.plans]
+
+    def growth(curvature: Floats, gains: list[Schedule] = gains) -> float:
+        return error_growth(config.algorithm, network, gains, step, curvature, config.rounds)
 
     def explain(factor: float, curvature: Floats, verb: str) -> str:
         size = f"about {factor:.0e}-fold" if factor < np.inf else "without limit"
-        initial = bearable_step(network, setup.gains, step, curvature, config.rounds)
+        initial = bearable_step(config.algorithm, network, gains, step, curvature, config.rounds)
         remedies = [f"lower algorithm.step.initial to {initial:g}"] if initial else []
         if (
-            config.algorithm.eigenvector != "none"
-            and growth(curvature, np.ones((1, network.size))) < WORRYING_GROWTH
+            getattr(config.algorithm, "eigenvector", "none") != "none"
+            and growth(curvature, [PowerLaw(1.0)] * network.size) < WORRYING_GROWTH
         ):
             remedies.append("use `eigenvector: none`")
         remedy = " or ".join(remedies) or "lower the step or add edges"
@@ -81,7 +87,7 @@ def _exponents(setup: Setup) -> Iterator[str]:
     if step.decay >= 1:
         yield f"step decay {step.decay:g} is outside the paper's range (below 1): convergence is unproven"
     decays = [plan.grid.decay for plan in setup.plans if isinstance(plan.grid, PowerLaw)]
-    if not decays or not isinstance(setup.config.mechanism, Rounding):
+    if not decays or type(setup.config.mechanism) is not Rounding:
         return
     if min(decays) <= 0.5:
         yield (

@@ -12,8 +12,8 @@ from types import ModuleType
 import cloudpickle
 
 from ldpnet.agents.algorithm import Algorithm
-from ldpnet.agents.mechanisms import MECHANISMS, Mechanism
-from ldpnet.agents.tracking import ALGORITHMS
+from ldpnet.agents.catalogue import ALGORITHMS, MECHANISMS
+from ldpnet.agents.mechanisms import Mechanism
 from ldpnet.errors import SettingError, did_you_mean
 from ldpnet.problems.datasets import DataSource
 from ldpnet.problems.models import MODELS, Model

@@ -34,9 +34,13 @@ def prepare(source: Source, supplied: Supplied | None = None) -> Setup:
 
 
 def to_yaml(config: Config) -> str:
+    return plain_yaml(to_plain(config))
+
+
+def plain_yaml(values: object) -> str:
     yaml = YAML(typ="safe", pure=True)
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.allow_unicode = True
     text = io.StringIO()
-    yaml.dump(to_plain(config), text)
+    yaml.dump(values, text)
     return text.getvalue()

@@ -1,14 +1,14 @@
 """The top level of a config. Each section's options belong to the class that it names."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from annotated_types import Ge, Le
+from annotated_types import Ge, Le, MinLen
 
 from ldpnet.agents.algorithm import Algorithm
 from ldpnet.agents.mechanisms import Mechanism, Rounding
 from ldpnet.agents.tracking import Tracking
-from ldpnet.options import Fraction, Options, Positive, PositiveCount
+from ldpnet.options import Fraction, Options, Positive, PositiveCount, Probability
 from ldpnet.problems.datasets import DataSource
 from ldpnet.problems.models import Model
 from ldpnet.topology.graphs import GraphKind
@@ -49,9 +49,41 @@ class RuntimeOptions(Options):
     round_timeout: Positive = 3600.0
 
 
+Choices = dict[str, Annotated[list[Any], MinLen(1)]]
+
+
+@dataclass(frozen=True)
+class CompareOptions(Options):
+    """For `ldpnet compare`; see [experiments](experiments.md). Each of the `variants` sets dotted keys.
+
+    All are calibrated to each of the `deltas`, or held to each total number of `bits`. Each gets `trials`
+    runs on validation data to choose among the values under `tune`, here and in the variant.
+    """
+
+    variants: Annotated[dict[str, dict[str, Any]], MinLen(1)]
+    seeds: PositiveCount = 5
+    deltas: list[Probability] = field(default_factory=list)
+    bits: list[Positive] = field(default_factory=list)
+    tune: Choices = field(default_factory=dict)
+    trials: PositiveCount = 8
+    validation_fraction: Probability = 0.2
+
+
+@dataclass(frozen=True)
+class SweepOptions(Options):
+    """For `ldpnet sweep`: every combination of the values under the dotted keys in `over`."""
+
+    over: Choices = field(default_factory=dict)
+    seeds: PositiveCount = 3
+
+
 @dataclass(frozen=True, kw_only=True)
 class Config(Options):
-    """The top level. `seed` fixes all randomness; `secure: true` keys the mechanism from the OS instead."""
+    """The top level. `seed` fixes all randomness; `secure: true` keys the mechanism from the OS instead.
+
+    `wire: packed` codes the integers close to their entropy, which takes time; `auto` does so for
+    compressors.
+    """
 
     format: Literal[1] = 1
     seed: Annotated[int, Ge(0)] = 0
@@ -63,5 +95,8 @@ class Config(Options):
     algorithm: Algorithm = field(default_factory=Tracking)
     mechanism: Mechanism = field(default_factory=Rounding)
     trace: Literal["full", "none"] = "full"
+    wire: Literal["auto", "plain", "packed"] = "auto"
     monitor: MonitorOptions = field(default_factory=MonitorOptions)
     runtime: RuntimeOptions = field(default_factory=RuntimeOptions)
+    compare: CompareOptions | None = None
+    sweep: SweepOptions | None = None

@@ -9,10 +9,12 @@ from scipy import sparse
 
 from ldpnet.accounting.tally import Tally
 from ldpnet.accounting.terms import Terms, Uncovered, terms_for
-from ldpnet.agents.mechanisms import Gaussian, NoMechanism, Quantizer
+from ldpnet.agents.compressors import Compressor
+from ldpnet.agents.mechanisms import NoMechanism
+from ldpnet.agents.noise import EpsilonTargets, Gaussian
 from ldpnet.agents.plan import Links, Plan
 from ldpnet.agents.schedules import PowerLaw, Schedule, Tabulated
-from ldpnet.arrays import Floats
+from ldpnet.arrays import AgentName, Floats
 from ldpnet.config.kinds import FAMILIES
 from ldpnet.config.schema import Config, TwoGraphs
 from ldpnet.config.stability import bearable_step
@@ -24,7 +26,6 @@ from ldpnet.problems.records import Records, RowBounds
 from ldpnet.problems.streams import Arrivals
 from ldpnet.problems.supplied import Arrays, Supplied
 from ldpnet.randomness import Key
-from ldpnet.topology.gains import gain_table
 from ldpnet.topology.graphs import GraphKind
 from ldpnet.topology.network import Network, build_network
 
@@ -40,7 +41,6 @@ class Setup:
     supplied: Supplied
     network: Network
     problem: Problem
-    gains: Floats
     plans: list[Plan]
     terms: list[Terms | Uncovered]
     warnings: list[str] = field(default_factory=list)
@@ -51,23 +51,28 @@ def compile_config(config: Config, supplied: Supplied, secret: Key | None = None
     """`secret` is the key of an earlier `secure` run. Targets and budgets are not applied here."""
     network = network_of(config)
     private = Key.from_seed(config.seed, "private")
-    if isinstance(config.data, Arrays) and "features/0" in supplied.arrays:
-        problem = config.data.load_supplied(config.model, network.names, supplied)
-    else:
-        problem = _as_enforced(config.data.load(config.model, network.names, private), config.data)
-    gains = gain_table(network, config.algorithm.eigenvector)
+    problem = problem_of(config, network.names, supplied)
+    gains = config.algorithm.gains(network)
     if config.algorithm.step.initial is None:
         config = _with_automatic_step(config, network, problem, gains)
     secret = secret or (Key.from_system() if config.secure else private)
     plans = _plans(config, supplied, network, problem, gains, private, secret)
     terms = [terms_for(plan, problem.bounds, config.data.records_per_person) for plan in plans]
-    if isinstance(config.mechanism, Gaussian):
+    if isinstance(config.mechanism, EpsilonTargets):
         levels = config.mechanism.epsilon_levels(network.names)
         terms = [
             replace(t, epsilon_delta=d) if isinstance(t, Terms) else t
             for t, d in zip(terms, levels, strict=True)
         ]
-    return Setup(config, supplied, network, problem, gains, plans, terms)
+    return Setup(config, supplied, network, problem, plans, terms)
+
+
+def problem_of(config: Config, names: list[AgentName], supplied: Supplied) -> Problem:
+    if isinstance(config.data, Arrays) and "features/0" in supplied.arrays:
+        return config.data.load_supplied(config.model, names, supplied)
+    return _as_enforced(
+        config.data.load(config.model, names, Key.from_seed(config.seed, "private")), config.data
+    )
 
 
 def _as_enforced(problem: Problem, source: DataSource) -> Problem:
@@ -100,11 +105,13 @@ def network_of(config: Config) -> Network:
         return graph
 
     if isinstance(config.topology, TwoGraphs):
+        if config.algorithm.needs not in ("rooted", "none"):
+            raise SettingError("topology", "this algorithm runs on one graph, not on one each for θ and ψ")
         return build_network(
             build(config.topology.theta, "topology.theta"), build(config.topology.psi, "topology.psi")
         )
     graph = build(config.topology, "topology")
-    return build_network(graph, graph)
+    return build_network(graph, graph, config.algorithm.needs)
 
 
 def measured_curvature(config: Config, problem: Problem) -> Floats | None:
@@ -116,7 +123,7 @@ def measured_curvature(config: Config, problem: Problem) -> Floats | None:
     return None if None in values else np.array(values) + model.l2
 
 
-def _with_automatic_step(config: Config, network: Network, problem: Problem, gains: Floats) -> Config:
+def _with_automatic_step(config: Config, network: Network, problem: Problem, gains: list[Schedule]) -> Config:
     model, options, bounds = config.model, config.algorithm.step, problem.bounds
     # The step is on the wire, so where a proof may apply it must not come from the data.
     public = not isinstance(config.mechanism, NoMechanism) and (
@@ -130,7 +137,9 @@ def _with_automatic_step(config: Config, network: Network, problem: Problem, gai
             raise SettingError("algorithm.step", "set a step: the curvature of this model is not known")
         curvature = np.full(network.size, limit + model.l2)
     largest = PowerLaw(1 / max(float(curvature.max()), 1e-12), options.decay, options.offset)
-    initial = bearable_step(network, gains, largest, curvature, config.rounds) or largest.initial
+    initial = (
+        bearable_step(config.algorithm, network, gains, largest, curvature, config.rounds) or largest.initial
+    )
     return replace(config, algorithm=replace(config.algorithm, step=replace(options, initial=initial)))
 
 
@@ -143,10 +152,10 @@ def _links(matrix: sparse.csr_array) -> list[Links]:
 
 def _noises(config: Config, network: Network, arrivals: list[Arrivals]) -> list[Schedule] | list[None]:
     mechanism, clip = config.mechanism, config.model.clip
-    if not isinstance(mechanism, Gaussian):
+    noises = mechanism.noises(network.names)
+    if noises is None:
         return [None] * network.size
-    noises = mechanism.noise.for_agents(network.names, "mechanism.noise")
-    if mechanism.noise_multiplier is None:
+    if not isinstance(mechanism, Gaussian) or mechanism.noise_multiplier is None:
         return noises
     if clip is None or arrivals[0].mode != "poisson":
         raise SettingError(
@@ -164,7 +173,7 @@ def _plans(
     supplied: Supplied,
     network: Network,
     problem: Problem,
-    gains: Floats,
+    gains: list[Schedule],
     seeded: Key,
     secret: Key,
 ) -> list[Plan]:
@@ -177,10 +186,9 @@ def _plans(
     step: Schedule = PowerLaw(options.initial, options.decay, options.offset)
     if "step" in supplied.arrays:
         step = Tabulated(supplied.arrays["step"], options.initial)
-    grids: list[Schedule] | list[None] = [None] * network.size
-    if isinstance(config.mechanism, Quantizer):
-        grids = config.mechanism.grid.for_agents(network.names, "mechanism.grid", supplied.arrays.get("grid"))
-    channels = config.algorithm.channels(dimension, network.size, len(gains))
+    grids = config.mechanism.grids(network.names, supplied.arrays.get("grid"))
+    gain_rounds = len(gains[0].table) if isinstance(gains[0], Tabulated) else 1
+    channels = config.algorithm.channels(dimension, network.size, gain_rounds)
     theta_links, psi_links = _links(network.theta), _links(network.psi)
     start = np.zeros(dimension)
     # Poisson batches must stay secret. Other draws need not: δ holds even for one who knows them.
@@ -206,11 +214,15 @@ def _plans(
             arrivals=arrivals[i],
             start=start,
             step=step,
-            gain=Tabulated(gains[:, i]),
-            grid=grids[i],
+            gain=gains[i],
+            grid=grids[i] if grids else None,
             noise=noises[i],
             key=secret,
             wire_view=config.monitor.view == "wire",
+            hub=network.hub,
+            packed=isinstance(config.mechanism, Compressor)
+            if config.wire == "auto"
+            else config.wire == "packed",
         )
         for i, name in enumerate(network.names)
     ]

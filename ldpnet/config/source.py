@@ -1,9 +1,10 @@
 """YAML 1.2 in, plain values out, remembering the line of every key."""
 
 import codecs
+import copy
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,13 @@ class Source:
             key = key.rpartition(".")[0]
         return InputError(f"{self.places.get(key, self.name)}: {error}")
 
+    def changed(self, settings: Mapping[str, Any], place: str) -> "Source":
+        """A copy with these dotted keys set in turn."""
+        source = replace(self, values=copy.deepcopy(self.values), places=dict(self.places))
+        for key, value in settings.items():
+            source.set(key, copy.deepcopy(value), place)
+        return source
+
     def set(self, key: str, value: Any, place: str) -> None:
         *parents, last = key.split(".")
         if "" in (*parents, last):
@@ -42,6 +50,8 @@ class Source:
         for depth, parent in enumerate(parents):
             if isinstance(section.get(parent), str):  # `model: mean` is short for `{kind: mean}`.
                 section[parent] = {"name" if parent == "data" else "kind": section[parent]}
+            if type(section.get(parent)) in (int, float) and parent in ("step", "grid", "noise", "coupling"):
+                section[parent] = {"initial": section[parent]}
             if section.get(parent) is None:
                 section[parent] = {}
                 self.places[".".join(parents[: depth + 1])] = place

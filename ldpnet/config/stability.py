@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ldpnet.agents.schedules import PowerLaw, Schedule
+from ldpnet.agents.algorithm import Algorithm, Position, Round
+from ldpnet.agents.schedules import PowerLaw, Schedule, Tabulated
 from ldpnet.arrays import Floats
 from ldpnet.topology.network import Network
 
@@ -16,27 +17,45 @@ MOST_ROUNDS = 20_000
 MOST_WORK = 30_000_000
 
 
-def error_growth(network: Network, gains: Floats, step: Schedule, curvature: Floats, rounds: int) -> float:
+def error_growth(
+    algorithm: Algorithm,
+    network: Network,
+    gains: list[Schedule],
+    step: Schedule,
+    curvature: Floats,
+    rounds: int,
+) -> float:
     """The factor by which an error in θ grows at its peak, if every loss is a parabola of this curvature.
 
     It runs the update itself on one coordinate, until the error is falling for good.
     """
-    theta_mixing, psi_mixing = network.theta_mixing, network.psi_mixing
-    if network.size <= 128:
-        theta_mixing, psi_mixing = theta_mixing.toarray(), psi_mixing.toarray()
-    theta = np.random.default_rng(0).choice([-1.0, 1.0], network.size) * np.linspace(0.5, 1, network.size)
-    psi = np.zeros(network.size)
+    size = network.size
+    weights = {"theta": network.theta, "psi": network.psi}
+    weights = {graph: matrix.toarray() if size <= 128 else matrix for graph, matrix in weights.items()}
+    channels = algorithm.channels(1, size, gain_rounds=0)  # The gains are known, so nothing estimates them.
+    position = Position(np.arange(size), size, network.r[:, None], network.c[:, None], network.hub)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], size) * np.linspace(0.5, 1, size)
+    state = algorithm.start(signs[:, None], position)
     peak = previous = 1.0
     last = min(rounds, MOST_ROUNDS, max(2 * CHUNK, MOST_WORK // (network.theta.nnz + network.psi.nnz)))
-    may_stop = max(2 * CHUNK, len(gains), 4 * network.size) if isinstance(step, PowerLaw) else last
+    settled = len(gains[0].table) if isinstance(gains[0], Tabulated) else 0
+    may_stop = max(2 * CHUNK, settled, 4 * size) if isinstance(step, PowerLaw) else last
+
+    def gradient(theta: Floats) -> Floats:
+        return curvature[:, None] * theta
+
     with np.errstate(all="ignore"):
         for start in range(0, last, CHUNK):
-            path = []
-            for t, size in enumerate(step.values(start, min(last, start + CHUNK)), start):
-                following = psi_mixing @ psi + size * curvature * theta
-                theta = theta_mixing @ theta - gains[min(t, len(gains) - 1)] * (following - psi)
-                psi = following
-                path.append(theta)
+            span, path = (start, min(last, start + CHUNK)), []
+            table = np.array([gain.values(*span) for gain in gains]).T[:, :, None]
+            for t, length, gain in zip(range(*span), step.values(*span), table, strict=True):
+                for exchange in range(algorithm.exchanges):
+                    mixed = {
+                        c.name: weights[c.graph] @ state[c.name] for c in channels if c.is_open(t, exchange)
+                    }
+                    inputs = Round(length, gain, state.__getitem__, mixed, gradient, t, exchange)
+                    state = algorithm.update(state, position, inputs)[0]
+                path.append(state["theta"])
             largest = float(np.abs(path).max())
             if not largest < 1e100:
                 return np.inf
@@ -48,11 +67,16 @@ def error_growth(network: Network, gains: Floats, step: Schedule, curvature: Flo
 
 
 def bearable_step(
-    network: Network, gains: Floats, step: Schedule, curvature: Floats, rounds: int
+    algorithm: Algorithm,
+    network: Network,
+    gains: list[Schedule],
+    step: Schedule,
+    curvature: Floats,
+    rounds: int,
 ) -> float | None:
     """The first of `step.initial`, its half, its quarter, ... under which errors hardly grow."""
     for halvings in range(24):
-        initial = float(f"{step.initial / 2**halvings:.2g}")
-        if error_growth(network, gains, replace(step, initial=initial), curvature, rounds) <= HARMLESS_GROWTH:
-            return initial
+        trial = replace(step, initial=float(f"{step.initial / 2**halvings:.2g}"))
+        if error_growth(algorithm, network, gains, trial, curvature, rounds) <= HARMLESS_GROWTH:
+            return trial.initial
     return None

@@ -10,7 +10,8 @@ from ldpnet.accounting.calibration import Target, calibrate, last_affordable_rou
 from ldpnet.accounting.loss import Loss
 from ldpnet.accounting.tally import Tally
 from ldpnet.accounting.terms import Terms, Uncovered
-from ldpnet.agents.mechanisms import Gaussian, Quantizer
+from ldpnet.agents.mechanisms import Targets
+from ldpnet.agents.noise import ApproximateEpsilon, Gaussian
 from ldpnet.agents.plan import Plan
 from ldpnet.config.setup import Setup
 from ldpnet.errors import InputError, SettingError
@@ -42,9 +43,9 @@ def with_targets(setup: Setup) -> Setup:
     """The setup with each agent's grid or noise solved for, in its plans and in its config."""
     mechanism = setup.config.mechanism
     deltas, epsilons = mechanism_option(setup, "target_delta"), mechanism_option(setup, "target_epsilon")
-    if not isinstance(mechanism, Quantizer) or not any(deltas + epsilons):
+    if not isinstance(mechanism, Targets) or not any(deltas + epsilons) or not setup.plans[0].channels:
         return setup
-    name = mechanism.calibrated
+    name = "noise" if setup.plans[0].noise else "grid"
     solved: dict[Hashable, tuple[float, Tally]] = {}
     plans, tallies = [], {}
     for plan, delta, epsilon in zip(setup.plans, deltas, epsilons, strict=True):
@@ -64,8 +65,7 @@ def with_targets(setup: Setup) -> Setup:
             plan = _must_last(replace(plan, **changed))
         plans.append(plan)
     initials = [getattr(plan, name).initial for plan in plans]
-    changed = {name: replace(getattr(mechanism, name), initial=initials)}
-    config = replace(setup.config, mechanism=replace(mechanism, **changed))
+    config = replace(setup.config, mechanism=mechanism.with_scales(initials))
     return replace(setup, plans=plans, config=config, tallies=tallies)
 
 
@@ -98,7 +98,23 @@ def refuse_contradictions(setup: Setup) -> None:
     config, terms = setup.config, setup.terms[0]
     mechanism, poisson = config.mechanism, config.data.stream.mode == "poisson"
     if getattr(mechanism, "bound", None) == "tight" and isinstance(terms, Terms) and not terms.tight:
-        raise SettingError("mechanism.bound", "the tight bound needs algorithm.gradient_at: broadcast")
+        raise SettingError(
+            "mechanism.bound", "the tight bound needs algorithm.gradient_at: broadcast, under `tracking`"
+        )
+    if not config.algorithm.bears_stale and any(
+        mechanism_option(setup, "budget") + mechanism_option(setup, "epsilon_budget")
+    ):
+        raise SettingError(
+            "mechanism.budget", "this algorithm cannot go on once an agent falls silent; use a target"
+        )
+    if (
+        getattr(mechanism, "target_epsilon", None)
+        and getattr(mechanism, "target_delta", None)
+        and not isinstance(mechanism, ApproximateEpsilon)
+    ):
+        raise SettingError(
+            "mechanism.target_delta", "this mechanism's ε is pure, so give one target, not both"
+        )
     if poisson and config.algorithm.gradient != "batch":
         raise SettingError("data.stream.mode", "`poisson` draws batches; set algorithm.gradient: batch")
     if isinstance(mechanism, Gaussian):

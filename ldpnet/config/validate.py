@@ -80,6 +80,8 @@ def _member(family: Family, value: Any, key: str, folder: Path) -> Any:
         for name in options.keys() - known:
             raise SettingError(_join(key, name), f"unknown key; {did_you_mean(name, sorted(known))}")
         raise SettingError(key, f"needs a `{family.selector}`; {did_you_mean('', family.members)}")
+    if kind == "gaussian" and options.get("protect") == "messages":
+        kind = "gaussian_messages"
     member = family.find(str(kind), folder, _join(key, family.selector))
     return _section(member, options, key, folder, family)
 

@@ -55,8 +55,9 @@ class AdjacentGradient:
     """An agent's gradient when the replaced records equal `pair`[`side`].
 
     All other records are the two of the pair in equal shares, which keeps θ where they differ most.
-    After a call, `common` is the part without the replaced records, and `options` what one unit of
-    them adds on either side. Under Poisson sampling each run draws how many units are in its batch.
+    With noise on the gradient, each call adds to `parts` the gradient without the replaced records, and what
+    one unit of them adds on either side. Under Poisson sampling each run draws how many units are in its
+    batch.
     """
 
     def __init__(
@@ -64,19 +65,22 @@ class AdjacentGradient:
     ) -> None:
         self._plan = plan
         self._records = pair[:1], pair[1:]
-        self._weights = iter(weights)
+        self._weights = weights
+        self.parts: list[tuple[Floats, Floats, Floats]] = []
         self._side = side
         self._people = people
         self._rng = rng
 
-    def __call__(self, theta: Floats) -> Floats:
-        model, weight, arrivals = self._plan.model, next(self._weights), self._plan.arrivals
+    def __call__(self, theta: Floats, t: int) -> Floats:
+        model, weight, arrivals = self._plan.model, self._weights[t], self._plan.arrivals
         first, second = (model.gradient(theta, record, np.ones(1)) for record in self._records)
-        self.options = weight * first, weight * second
-        self.common = (1 - weight) / 2 * (first + second) + model.l2 * theta
+        options = weight * first, weight * second
+        common = (1 - weight) / 2 * (first + second) + model.l2 * theta
+        if self._plan.noise:
+            self.parts.append((common, *options))
         units = (
             self._rng.binomial(self._people, arrivals.rate, (len(theta), 1))
             if arrivals.mode == "poisson"
             else 1
         )
-        return np.asarray(self.common + units * self.options[self._side])
+        return np.asarray(common + units * options[self._side])

@@ -5,7 +5,7 @@ The runs use the agents' own code and none of the accountant's.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +14,9 @@ from scipy import special
 
 from ldpnet.accounting.tally import predict
 from ldpnet.accounting.terms import Terms, Uncovered
-from ldpnet.agents.mechanisms import PrivateQuantizer
-from ldpnet.agents.mixing import Mixer
+from ldpnet.agents.local import UNIFORMS, LocalMechanism, sampled_coordinates
+from ldpnet.agents.mechanisms import OnMessages
+from ldpnet.agents.mixing import Mixers
 from ldpnet.agents.plan import Plan
 from ldpnet.agents.stack import Release, Stack
 from ldpnet.arrays import Floats
@@ -23,6 +24,7 @@ from ldpnet.config.setup import Setup
 from ldpnet.errors import InputError
 from ldpnet.experiments.adjacent import AdjacentGradient, extreme_records, replaced_weights
 from ldpnet.randomness import Key
+from ldpnet.runtime.launch import versions
 
 FORMAT = 1
 LEVEL = 1e-6
@@ -54,12 +56,15 @@ def audit(
     for terms in setup.terms:
         if isinstance(terms, Uncovered):
             raise InputError(f"there is no δ to audit: {terms.reason}")
+    if not setup.plans[0].channels:
+        raise InputError("there is no δ to audit: nothing is sent")
     at_once = max(16, NUMBERS_AT_ONCE // (len(setup.plans) * len(setup.plans[0].start)))
+    log_ratios = _local_log_ratios if isinstance(setup.config.mechanism, LocalMechanism) else _log_ratios
     batches = []
     with np.errstate(all="ignore"):
         for first in range(0, runs, at_once):
             key = Key.from_seed(setup.config.seed, f"audit {first}")
-            batches.append(_log_ratios(setup, rounds, min(at_once, runs - first), key, progress))
+            batches.append(log_ratios(setup, rounds, min(at_once, runs - first), key, progress))
     advantages = -np.expm1(np.minimum(np.vstack(batches), 0))
     agents = []
     for plan, terms, samples in zip(setup.plans, setup.terms, advantages.T, strict=True):
@@ -72,6 +77,7 @@ def audit(
         "planned_rounds": setup.config.rounds,
         "runs": runs,
         "level": LEVEL,
+        "versions": versions(),
         "crossed": any(agent["crossed"] for agent in agents),
         "agents": agents,
     }
@@ -90,27 +96,56 @@ def _log_ratios(setup: Setup, rounds: int, runs: int, key: Key, progress: Callab
         for side in (0, 1)
     )
     real, twin = Stack(plans, own, runs), Stack(plans, other, runs)
-    mixers = [Mixer([plan.links[channel.graph] for plan in plans]) for channel in real.channels]
-    mechanism = plans[0].mechanism
+    mix, mechanism = Mixers(plans), plans[0].mechanism
     total = np.zeros((runs, len(plans)))
-    for t in range(rounds):
+    while (t := real.round) < rounds:
         releases = real.release()
-        mixed = {name: mixers[r.channel](r.numbers, r.grid) for name, r in real.releases.items()}
-        if isinstance(mechanism, PrivateQuantizer):
+        mixed = mix(releases)
+        if isinstance(mechanism, OnMessages):
             for release in releases:
                 total += _message_log_ratio(mechanism, release, real, twin)
             twin.release()
-            twin.releases = real.releases
+            twin.releases = dict(real.releases)
             twin.advance(mixed)
         real.advance(mixed)
-        for row, plan in enumerate(plans):
-            if plan.noise and (plan.stops_at is None or t < plan.stops_at):
-                total[:, row] += _gradient_log_ratio(plan, t, real.last_gradient[:, row], own[row], people)
-        progress(runs / rounds)
+        if not real.exchange:
+            for row, (plan, source) in enumerate(zip(plans, own, strict=True)):
+                for noisy, parts in zip(real.gradients_used, source.parts, strict=False):
+                    total[:, row] += _gradient_log_ratio(plan, t, noisy[:, row], parts, people)
+                source.parts.clear()
+            progress(runs / rounds)
     return total
 
 
-def _message_log_ratio(quantizer: PrivateQuantizer, release: Release, real: Stack, twin: Stack) -> Floats:
+def _local_log_ratios(
+    setup: Setup, rounds: int, runs: int, key: Key, progress: Callable[[float], None]
+) -> Floats:
+    """The observer is shown each perturbed gradient of a record that is +limit or -limit everywhere."""
+    total = np.zeros((runs, len(setup.plans)))
+    for plan in setup.plans:
+        mechanism, arrivals = plan.mechanism, plan.arrivals
+        assert isinstance(mechanism, LocalMechanism)
+        active, people = (
+            min(rounds, plan.stops_at if plan.stops_at is not None else rounds),
+            setup.config.data.records_per_person,
+        )
+        uses = active * people if plan.algorithm.gradient == "history" else min(active, 1) * people
+        if plan.algorithm.gradient == "batch" and arrivals.mode == "resample":
+            uses = int(np.sort(np.bincount(arrivals.draws(0, active)))[-people:].sum())
+        epsilon = 1 / plan.deviations(0, 1).item()
+        coordinates = sampled_coordinates(epsilon, len(plan.start))
+        ones, share = np.ones((runs, coordinates)), epsilon / coordinates
+        for use in range(uses * plan.algorithm.gradient_calls):
+            outputs = mechanism.perturb(
+                ones, share, key.uniform(plan.index, "audit", use, (UNIFORMS, *ones.shape))
+            )
+            ratios = mechanism.likelihood(-ones, share, outputs) / mechanism.likelihood(ones, share, outputs)
+            total[:, plan.index] += np.log(ratios).sum(axis=1)
+        progress(runs / len(setup.plans))
+    return total
+
+
+def _message_log_ratio(quantizer: OnMessages, release: Release, real: Stack, twin: Stack) -> Floats:
     if release.grid is None:
         return np.zeros(1)
     channel = real.channels[release.channel]
@@ -125,7 +160,7 @@ def _message_log_ratio(quantizer: PrivateQuantizer, release: Release, real: Stac
     return np.where(seen, np.log(np.where(p > 0, q / p, 1)).sum(axis=-1), 0)
 
 
-def _gradient_log_ratio(plan: Plan, t: int, noisy: Floats, source: AdjacentGradient, people: int) -> Floats:
+def _gradient_log_ratio(plan: Plan, t: int, noisy: Floats, parts: Sequence[Floats], people: int) -> Floats:
     """The state is hidden here, so the observer is shown the noisy gradients, which it follows from."""
     deviation, rate = plan.deviations(t, t + 1).item(), plan.arrivals.rate
     units = np.arange(people + 1) if plan.arrivals.mode == "poisson" else np.ones(1)
@@ -136,9 +171,9 @@ def _gradient_log_ratio(plan: Plan, t: int, noisy: Floats, source: AdjacentGradi
     )
 
     def log_density(option: Floats) -> Floats:
-        squares = np.square(noisy - source.common - units[:, None, None] * option).sum(axis=-1)
+        squares = np.square(noisy - parts[0] - units[:, None, None] * option).sum(axis=-1)
         return np.asarray(
             np.logaddexp.reduce(np.log(chances)[:, None] - squares / (2 * deviation**2), axis=0)
         )
 
-    return log_density(source.options[1]) - log_density(source.options[0])
+    return log_density(parts[2]) - log_density(parts[1])

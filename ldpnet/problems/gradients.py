@@ -1,6 +1,6 @@
 """An agent's gradient ∇f_t, from the records it has received."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Literal
 
@@ -16,25 +16,49 @@ from ldpnet.problems.streams import Arrivals
 GradientMode = Literal["history", "batch"]
 Shard = Records | Sensor | Absent | Followed | Feed
 Weighted = tuple[Records, Floats] | None
+Combine = Callable[[Floats, Records, Floats, int], Floats]
 
 
 class LocalGradient:
-    """Call it once a round, in order. Once a stream has run dry, the gradient is zero."""
+    """Rounds may repeat or be skipped, but never go back. Once a stream has run dry, the gradient is zero.
 
-    def __init__(self, model: Model, shard: Shard, arrivals: Arrivals, mode: GradientMode) -> None:
+    `combine` takes the place of the model's weighted sum of gradients; it also gets the round.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        shard: Shard,
+        arrivals: Arrivals,
+        mode: GradientMode,
+        combine: Combine | None = None,
+    ) -> None:
         self._model = model
-        self._rounds = weighted_records(model, shard, arrivals, mode)
+        self._combine = combine
+        self._rounds = weighted_records(model, shard, arrivals, mode, each_record=combine is not None)
+        self._round = -1
+        self._weighted: Weighted = None
 
-    def __call__(self, theta: Floats) -> Floats:
-        weighted = next(self._rounds)
+    def records(self, t: int) -> Weighted:
+        while self._round < t:
+            self._weighted, self._round = next(self._rounds), self._round + 1
+        return self._weighted
+
+    def __call__(self, theta: Floats, t: int) -> Floats:
+        weighted = self.records(t)
         if weighted is None:
             return np.zeros_like(theta)
-        gradient = self._model.gradient(theta, *weighted) if len(weighted[1]) else np.zeros_like(theta)
+        if not len(weighted[1]):
+            gradient = np.zeros_like(theta)
+        elif self._combine:
+            gradient = self._combine(theta, *weighted, t)
+        else:
+            gradient = self._model.gradient(theta, *weighted)
         return gradient + self._model.l2 * theta if self._model.l2 else gradient
 
 
 def weighted_records(
-    model: Model, shard: Shard, arrivals: Arrivals, mode: GradientMode
+    model: Model, shard: Shard, arrivals: Arrivals, mode: GradientMode, each_record: bool = False
 ) -> Iterator[Weighted]:
     """Round by round, the records that f_t averages over and the weight of each."""
     assert not isinstance(shard, Absent | Followed)
@@ -46,7 +70,7 @@ def weighted_records(
         )
     if mode == "batch":
         return (_equally_weighted(batch) for batch in _batches(shard, arrivals))
-    if type(model) is Mean and model.clip is None:
+    if type(model) is Mean and model.clip is None and not each_record:
         return _running_mean(_batches(shard, arrivals))
     if not isinstance(shard, Records):
         return _growing(shard.batches(arrivals))

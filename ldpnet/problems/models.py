@@ -51,16 +51,18 @@ class Model(Options):
 
     def gradient(self, theta: Floats, records: Records, weights: Floats) -> Floats:
         """The weighted sum of the records' clipped gradients, without the regularizer."""
-        return np.asarray(weights @ self.clipped_gradients(theta, records))
+        each = self.record_gradients if self.clip is None else self.clipped_gradients
+        return np.asarray(weights @ each(theta, records))
 
     def clipped_gradients(self, theta: Floats, records: Records) -> Floats:
-        if self.clip is None:
-            return self.record_gradients(theta, records)
-        if type(self) in MODELS.values():
-            return clipped(self.record_gradients(theta, records), self.clip, self.clip_norm)
-        # One record a call: code that saw them all could mix them, and clipping would bound nothing.
-        singles = [self.record_gradients(theta, records[i : i + 1]) for i in range(len(records))]
-        return clipped(np.concatenate(singles, axis=-2), self.clip, self.clip_norm)
+        """Each record's gradient, which depends on no other record, within the clip if there is one."""
+        # Outside code that saw all records at once could mix them, and clipping would bound nothing.
+        parts = (
+            [records] if type(self) in MODELS.values() else [records[i : i + 1] for i in range(len(records))]
+        )
+        each = [self.record_gradients(theta, part) for part in parts]
+        gradients = each[0] if len(each) == 1 else np.concatenate(each, axis=-2)
+        return gradients if self.clip is None else clipped(gradients, self.clip, self.clip_norm)
 
     def probabilities(self, theta: Floats, features: Floats) -> Floats | None:
         """[k, rows, class], for a model that has them."""

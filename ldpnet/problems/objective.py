@@ -8,12 +8,14 @@ from scipy import optimize
 
 from ldpnet.arrays import Floats
 from ldpnet.problems.gradients import Shard
-from ldpnet.problems.models import LeastSquares, Mean, Model
-from ldpnet.problems.records import Records
+from ldpnet.problems.models import MODELS, LeastSquares, Mean, Model
+from ldpnet.problems.records import Records, fingerprint
 from ldpnet.problems.sensor import Sensor
 
 TOLERANCE = 1e-10
 SCORES_AT_ONCE = 4_000_000
+REMEMBERED = 64
+_solved: dict[tuple[str, str], tuple[Floats | None, str | None]] = {}
 
 
 def mean_losses(model: Model, theta: Floats, records: Records) -> Floats:
@@ -43,7 +45,13 @@ class Objective:
             np.vstack([p.features for p in parts]), np.concatenate([p.labels for p in parts])
         )
         self._weights = np.concatenate([np.full(len(p), 1 / (len(p) * len(parts))) for p in parts])
-        self.optimum = self._solve(dimension)
+        # Sweeps meet the same problem again and again, and a solve can take longer than a run.
+        alike = repr(self._model), fingerprint(parts)
+        if alike not in _solved or type(model) not in MODELS.values():
+            if len(_solved) > REMEMBERED:
+                _solved.clear()
+            _solved[alike] = self._solve(dimension), self.warning
+        self.optimum, self.warning = _solved[alike]
         self._minimum = np.nan if self.optimum is None else self.values(self.optimum[None])[0]
 
     def values(self, theta: Floats) -> Floats:

@@ -1,6 +1,8 @@
 """Records, and the norm bounds that are enforced on them."""
 
+import hashlib
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -91,3 +93,13 @@ def clipped(gradients: Floats, limit: float, p: int) -> Floats:
     """Each vector along the last axis, shrunk to the limit. One that is not finite becomes zero."""
     norms = np.linalg.norm(gradients, p, axis=-1, keepdims=True)
     return np.where(np.isfinite(norms), gradients * shrink_factors(norms, limit), 0)
+
+
+def fingerprint(shards: Iterable[object]) -> str:
+    """Of those shards that are records."""
+    digest = hashlib.sha256()
+    for shard in shards:
+        if isinstance(shard, Records):
+            digest.update(np.ascontiguousarray(shard.features).data)
+            digest.update(np.ascontiguousarray(shard.labels).tobytes())
+    return digest.hexdigest()

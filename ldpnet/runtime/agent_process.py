@@ -66,8 +66,8 @@ class _Agent:
         to_monitor = self.sockets.connect(order["monitor"], TELEMETRY_QUEUE)
         reporter = Reporter(self._stack, [self._outbox], self._job.evaluations)
         try:
-            while self._stack.round < self._job.plan.rounds and self._round():
-                if reporter.after_round():
+            while self._stack.round < self._job.plan.rounds and self._exchange():
+                if not self._stack.exchange and reporter.after_round():
                     self._send(to_monitor, reporter.reports(self._inbox.malformed)[0].encode())
             if self._trace:
                 self._trace.close()
@@ -76,14 +76,14 @@ class _Agent:
         self._send(to_monitor, reporter.reports(self._inbox.malformed, self._released)[0].encode())
         self._control.say("done", rounds=self._stack.round)
 
-    def _round(self) -> bool:
+    def _exchange(self) -> bool:
         """False if the run was stopped instead."""
         control, stack, inbox = self._control, self._stack, self._inbox
-        if not control.may_begin(stack.round):
+        if not stack.exchange and not control.may_begin(stack.round):
             return False
         control.phase = "computing"
-        frames = self._outbox.frames(stack.round, stack.release())
-        self._released += 1
+        frames = self._outbox.frames(stack.tick, stack.release())
+        self._released = stack.round + 1
         if self._trace:
             self._trace.append(frames)
         for frame, links in zip(frames, self._links, strict=True):

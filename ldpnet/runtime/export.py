@@ -30,7 +30,7 @@ def export_models(job: Job, snapshots: Sequence[Snapshot], summary: dict[str, An
     elif plans[0].wire_view or all(isinstance(terms, Terms) and terms.on_gradient for terms in job.terms):
         reason = ""  # Then all that the monitor saw is post-processing.
     _write(job, exact, source, reason, worst["delta"], exact=True)
-    if reason and worst["delta"] < 1:
+    if reason and worst["delta"] < 1 and plans[0].channels:
         pairs = zip(plans, snapshots, strict=True)
         shown = {
             p.name: s.broadcast for p, s in pairs if s.broadcast is not None and p.discloses(p.channels[0])

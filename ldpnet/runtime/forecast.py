@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from ldpnet.accounting.assessment import assess, likeness
-from ldpnet.agents.mechanisms import Quantizer, Rounding
+from ldpnet.agents.local import LocalMechanism
+from ldpnet.agents.mechanisms import Encoder, Rounding
+from ldpnet.agents.noise import STEPS_PER_SCALE, Gaussian, MessageNoise
 from ldpnet.agents.plan import Plan
+from ldpnet.agents.schedules import Tabulated
 from ldpnet.agents.tracking import Tracking
 from ldpnet.config.schema import Config
 from ldpnet.config.setup import Setup
@@ -33,7 +36,10 @@ def forecast(setup: Setup) -> dict[str, Any]:
         "roots": [network.names[index] for index in network.roots],
         "spectral_gap": network.spectral_gap(),
         "step": config.algorithm.step.initial,
-        "largest_gain": float(setup.gains.max()),
+        "largest_gain": max(
+            p.gain.table.max().item() if isinstance(p.gain, Tabulated) else p.gain.initial
+            for p in setup.plans
+        ),
         "trace_bytes": 0 if config.trace == "none" else _trace_bytes(setup.plans),
         "warnings": setup.warnings,
         "caveats": problem.caveats,
@@ -59,24 +65,34 @@ def _agents(setup: Setup) -> Iterator[dict[str, Any]]:
             "in_degree": {graph: len(links.senders) for graph, links in plan.links.items()},
             "out_degree": {graph: len(links.receivers) for graph, links in plan.links.items()},
             "records": plan.arrivals.size,
-            "gain": float(setup.gains[-1, plan.index]),
+            "gain": plan.gain.values(plan.rounds - 1, plan.rounds).item(),
             "grid": plan.grid.initial if plan.grid else None,
-            "noise": plan.noise.initial if plan.noise else None,
+            "noise": _noise(plan),
+            "epsilon_per_use": 1 / plan.noise.initial
+            if plan.noise and isinstance(plan.mechanism, LocalMechanism)
+            else None,
             **assessed[alike],
         }
+
+
+def _noise(plan: Plan) -> float | None:
+    if plan.grid and isinstance(plan.mechanism, MessageNoise):
+        return plan.grid.initial * STEPS_PER_SCALE
+    return plan.noise.initial if plan.noise and isinstance(plan.mechanism, Gaussian) else None
 
 
 def describe_method(config: Config) -> dict[str, Any]:
     """What δ is about. Only the unchanged method is named as the paper's."""
     algorithm = config.algorithm
-    papers = type(config.mechanism) is Rounding and type(algorithm) is Tracking
-    papers &= (algorithm.gradient, algorithm.gradient_at, algorithm.eigenvector) == (
-        "history",
-        "own",
-        "online",
+    papers = (
+        type(config.mechanism) is Rounding
+        and type(algorithm) is Tracking
+        and (
+            (algorithm.gradient, algorithm.gradient_at, algorithm.eigenvector) == ("history", "own", "online")
+        )
     )
     plain = to_plain(config.algorithm), to_plain(config.mechanism)
-    point = ", gradient at the broadcast" if algorithm.gradient_at == "broadcast" else ""
+    point = ", gradient at the broadcast" if algorithm.at_broadcast else ""
     return {
         "method": "the paper's method"
         if papers
@@ -101,8 +117,10 @@ def _agent_trace_bytes(plan: Plan) -> float:
         t = (start + stop) // 2
         parts = []
         for number, channel in enumerate(plan.channels):
-            if channel.is_open(t):
-                quantized = channel.private and isinstance(plan.mechanism, Quantizer)
+            if channel.is_open(t, channel.exchange) and channel.senders != (
+                "leaves" if plan.index == plan.hub else "hub"
+            ):
+                quantized = channel.private and isinstance(plan.mechanism, Encoder)
                 grid = plan.grids(channel, t, t + 1).item() if quantized else None
                 parts.append(pack_part(number, grid, np.full(channel.width, min(1 / (grid or 1), 2.0**40))))
         frames = [encode(plan.index, t, [p for p in parts if p[0] in a.channels]) for a in audiences(plan)]

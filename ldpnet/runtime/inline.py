@@ -6,7 +6,7 @@ import traceback
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ldpnet.agents.mixing import Mixer
+from ldpnet.agents.mixing import Mixers
 from ldpnet.agents.stack import Stack
 from ldpnet.errors import AgentError, Cancelled
 from ldpnet.runtime.job import Ending, Job
@@ -30,7 +30,7 @@ def _run(job: Job, stop: StopRequest) -> None:
     folder = job.folder
     plans = [connected(plan, folder, lambda: stop.requested) for plan in job.plans]
     stack, monitor = Stack(plans), Monitor(job)
-    mixers = [Mixer([plan.links[channel.graph] for plan in plans]) for channel in stack.channels]
+    mix = Mixers(plans)
     outboxes = [Outbox(plan, row) for row, plan in enumerate(plans)]
     traces = [
         TraceWriter(folder.trace, a.trace_header, TRACE_BUFFER_BYTES) for a in job.agents if a.trace_header
@@ -40,17 +40,15 @@ def _run(job: Job, stop: StopRequest) -> None:
     folder.log("info", f"started {len(plans)} agents inline", {"event": "started", "pids": pids})
     released = 0
     try:
-        while stack.round < plans[0].rounds and not stop.requested:
+        while stack.round < plans[0].rounds and (stack.exchange or not stop.requested):
             releases = stack.release()
-            released += 1
+            released = stack.round + 1
             for row, outbox in enumerate(outboxes):
-                frames = outbox.frames(stack.round, releases)
+                frames = outbox.frames(stack.tick, releases)
                 if traces:
                     traces[row].append(frames)
-            stack.advance(
-                {stack.channels[r.channel].name: mixers[r.channel](r.numbers, r.grid) for r in releases}
-            )
-            if reporter.after_round():
+            stack.advance(mix(releases))
+            if not stack.exchange and reporter.after_round():
                 for report in reporter.reports():
                     monitor.accept(report)
         ending = Ending("complete" if stack.round == plans[0].rounds else "interrupted", pids=pids)

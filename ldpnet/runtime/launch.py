@@ -1,11 +1,11 @@
 """A run from start to end: fill the folder, drive an engine, and see that a summary gets written."""
 
-import hashlib
 import math
 import os
 import platform
 import time
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -16,7 +16,7 @@ from ldpnet.config.load import to_yaml
 from ldpnet.config.setup import Setup
 from ldpnet.config.validate import to_plain
 from ldpnet.errors import InputError, RunError
-from ldpnet.problems.records import Absent, Records
+from ldpnet.problems.records import Absent, fingerprint
 from ldpnet.runtime.blueprint import describe_model
 from ldpnet.runtime.folder import FORMAT, RunFolder, read_json, write_json
 from ldpnet.runtime.job import AgentJob, Ending, Job
@@ -28,15 +28,14 @@ from ldpnet.transport.trace import trace_header
 
 EVALUATIONS = 500
 EVALUATED_ROWS = 50_000
+DRAWN_AGENTS = 300
 
 
-def data_fingerprint(setup: Setup) -> str:
-    digest = hashlib.sha256()
-    for shard in setup.problem.shards:
-        if isinstance(shard, Records):
-            digest.update(np.ascontiguousarray(shard.features).data)
-            digest.update(np.ascontiguousarray(shard.labels).tobytes())
-    return digest.hexdigest()
+@cache
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {
+        name: version(name) for name in ("ldpnet", "numpy", "scipy")
+    }
 
 
 def _public_settings(setup: Setup) -> dict[str, Any]:
@@ -89,10 +88,12 @@ def open_run(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
         "format": FORMAT,
         "started": time.time(),
         "launcher_pid": os.getpid(),
-        "data_fingerprint": data_fingerprint(setup),
+        "data_fingerprint": fingerprint(setup.problem.shards),
         "classes": setup.problem.classes,
-        "versions": {"python": platform.python_version()}
-        | {p: version(p) for p in ("ldpnet", "numpy", "scipy")},
+        "links": np.argwhere((setup.network.theta + setup.network.psi).toarray().T).tolist()
+        if len(names) <= DRAWN_AGENTS
+        else None,
+        "versions": versions(),
     }
     write_json(folder.manifest, manifest)
     public = _public_settings(setup)

@@ -84,14 +84,19 @@ class Replay:
             ]
             for header in self.headers
         ]
-        for round_, entries in enumerate(zip_longest(*readers)):
-            messages = []
+        exchanges, messages = max((header.get("exchanges", 1) for header in self.headers), default=1), []
+        for tick, entries in enumerate(zip_longest(*readers)):
+            round_ = tick // exchanges
             for header, route, frames in zip(self.headers, routes, entries, strict=True):
                 for receivers, data in zip(route, frames or [], strict=False):
                     if receivers and (frame := self._decode(data, header, round_)):
                         messages.append(
                             Message(round_, header["name"], receivers, len(data), frame, header["channels"])
                         )
+            if (tick + 1) % exchanges == 0:
+                yield messages
+                messages = []
+        if messages:
             yield messages
         self._flaws += [reader.flaw for reader in self._readers if reader.flaw]
 

@@ -34,13 +34,13 @@ def most_rounds_released(job: Job, known: Sequence[int | None]) -> list[int]:
         path = trace_path(agent.folder.trace, agent.plan.index)
         if agent.trace_header is not None and path.is_file():
             reader = TraceReader(path)
-            traced = sum(1 for _ in reader)
+            traced = -(-sum(1 for _ in reader) // agent.plan.algorithm.exchanges)
             limits[agent.plan.index] = agent.plan.rounds if reader.damaged else traced
     changed = True
     while changed:
         changed = False
         for plan in (agent.plan for agent in silent):
-            limit = 1 + min(limits[j] for links in plan.links.values() for j in links.senders)
+            limit = 1 + min((limits[j] for j in plan.in_neighbours), default=plan.rounds)
             if limit < limits[plan.index]:
                 limits[plan.index], changed = limit, True
     return limits

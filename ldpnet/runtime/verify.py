@@ -14,14 +14,14 @@ from ldpnet.config.source import read_source
 from ldpnet.config.validate import validate
 from ldpnet.errors import AgentError, InputError
 from ldpnet.problems.models import Model
+from ldpnet.problems.records import fingerprint
 from ldpnet.problems.supplied import Supplied
 from ldpnet.randomness import Key
 from ldpnet.runtime.folder import RunFolder, read_json
 from ldpnet.runtime.journal import connected
-from ldpnet.runtime.launch import data_fingerprint
 from ldpnet.transport.inbox import Inbox
 from ldpnet.transport.trace import TraceReader, trace_path
-from ldpnet.transport.wire import Outbox
+from ldpnet.transport.wire import Outbox, same_content
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def rebuild(folder: RunFolder, model: Model | None = None) -> Setup:
         setup = compile_config(
             config, supplied, Key(folder.key.read_bytes(), secure=True) if config.secure else None
         )
-    if data_fingerprint(setup) != manifest["data_fingerprint"]:
+    if fingerprint(setup.problem.shards) != manifest["data_fingerprint"]:
         raise InputError(
             f"the data is not what {folder.path} ran on: the files, or config.yaml, have changed"
         )
@@ -88,7 +88,8 @@ def _verify(setup: Setup, folder: RunFolder) -> Verdict:
         [Outbox(p) for p in plans],
     )
     matched = unchecked = rounds = 0
-    for round_, recorded in enumerate(zip_longest(*readers)):
+    for tick, recorded in enumerate(zip_longest(*readers)):
+        round_ = tick // plans[0].algorithm.exchanges
         for plan, stack, inbox, outbox, frames in zip(
             plans, stacks, inboxes, outboxes, recorded, strict=True
         ):
@@ -96,16 +97,16 @@ def _verify(setup: Setup, folder: RunFolder) -> Verdict:
                 if readers[plan.index].damaged:
                     return Verdict(matched, rounds, plan.name, round_, "its record is damaged")
                 continue
-            if round_ and (stack.round != round_ - 1 or not inbox.is_complete()):
+            if tick and (stack.tick != tick - 1 or not inbox.is_complete()):
                 unchecked += 1  # An in-neighbour's file was cut short.
                 continue
             try:
-                if round_:
+                if tick:
                     stack.advance(inbox.mix())
-                expected = outbox.frames(round_, stack.release())
+                expected = outbox.frames(tick, stack.release())
             except AgentError as error:
                 return Verdict(matched, rounds, plan.name, round_, f"re-executing it failed: {error.cause}")
-            if expected != frames:
+            if not all(map(same_content, expected, frames)):
                 return Verdict(
                     matched, rounds, plan.name, round_, "its message differs from the re-executed one"
                 )
@@ -116,7 +117,9 @@ def _verify(setup: Setup, folder: RunFolder) -> Verdict:
                     inboxes[receiver].accept(frame)
     for plan, reader in zip(plans, readers, strict=True):
         if reader.damaged:
-            return Verdict(matched, rounds, plan.name, reader.rounds, "its record is damaged")
+            return Verdict(
+                matched, rounds, plan.name, reader.rounds // plan.algorithm.exchanges, "its record is damaged"
+            )
     notes = [reader.flaw for reader in readers if reader.flaw]
     if unchecked:
         notes.append(

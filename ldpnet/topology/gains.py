@@ -1,12 +1,14 @@
 """The gain κ that offsets an unbalanced graph, worked out before a run."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from ldpnet.arrays import Floats
 from ldpnet.errors import SettingError
-from ldpnet.topology.network import Network
+
+if TYPE_CHECKING:
+    from ldpnet.topology.network import Network
 
 GainKind = Literal["online", "exact", "none"]
 
@@ -16,7 +18,7 @@ SETTLED = 1e-10
 HOPELESS_GAIN = 1e100
 
 
-def gain_table(network: Network, kind: GainKind) -> Floats:
+def gain_table(network: "Network", kind: GainKind) -> Floats:
     """κ by round and agent. The last row holds for all later rounds.
 
     `online` is κ_t = 1/(m z_t[i]), where z_t = (I + R)^t, until z has settled; `exact` is 1/u_i; `none`

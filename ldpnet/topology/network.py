@@ -12,7 +12,9 @@ from scipy.sparse import linalg
 
 from ldpnet.arrays import AgentName, Floats
 from ldpnet.errors import SettingError, listing
+from ldpnet.options import Shape
 from ldpnet.topology.graphs import ACYCLIC
+from ldpnet.topology.shapes import fit_shape
 
 DENSE_SPECTRUM_AGENTS = 1024
 
@@ -31,6 +33,7 @@ class Network:
     roots: list[int]
     theta_roots: list[int]
     notes: list[str]
+    hub: int | None = None
 
     @property
     def size(self) -> int:
@@ -85,7 +88,7 @@ def _second_modulus(mixing: sparse.csr_array) -> float:
     return float(np.sort(np.abs(values))[-2])
 
 
-def build_network(theta_graph: nx.DiGraph, psi_graph: nx.DiGraph) -> Network:
+def build_network(theta_graph: nx.DiGraph, psi_graph: nx.DiGraph, needs: Shape = "rooted") -> Network:
     """Weigh the edges, and refuse graphs on which the method cannot work."""
     names = list(dict.fromkeys([*theta_graph, *psi_graph]))
     if len(names) < 2:
@@ -99,6 +102,7 @@ def build_network(theta_graph: nx.DiGraph, psi_graph: nx.DiGraph) -> Network:
     theta_roots, psi_sinks = _roots(theta), _roots(psi.reverse(copy=False))
     if not theta_roots & psi_sinks:
         raise SettingError("topology", _explain_no_root(theta, psi, names))
+    hub = fit_shape(theta, names, needs)
     return Network(
         names,
         _weights(theta, names, "θ"),
@@ -106,6 +110,7 @@ def build_network(theta_graph: nx.DiGraph, psi_graph: nx.DiGraph) -> Network:
         sorted(theta_roots & psi_sinks),
         sorted(theta_roots),
         list(dict.fromkeys(note for g in (theta_graph, psi_graph) for note in g.graph.get("notes", []))),
+        hub,
     )
 
 

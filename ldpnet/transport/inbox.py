@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ldpnet.agents.algorithm import State
+from ldpnet.agents.algorithm import Position, State
 from ldpnet.agents.plan import Plan
 from ldpnet.transport.wire import Frame, MalformedFrame, Part, decode
 
@@ -12,19 +12,22 @@ class Inbox:
     waits for its in-neighbours, so none can lead another by more."""
 
     def __init__(self, plan: Plan) -> None:
-        self.senders = sorted({j for links in plan.links.values() for j in links.senders.tolist()})
+        self.senders = plan.in_neighbours
         self.malformed = 0
         self._plan = plan
         self._round = 0
+        self._exchanges = plan.algorithm.exchanges
         self._known = set(self.senders)
         self._weights = [
             list(zip(links.senders.tolist(), links.weights.tolist(), strict=True))
             for links in (plan.links[channel.graph] for channel in plan.channels)
         ]
+        place = Position(
+            np.array([plan.index]), plan.agents, np.array([[plan.r]]), np.array([[plan.c]]), plan.hub
+        )
+        start = plan.algorithm.start(plan.start[None], place)
         self._latest = {
-            (sender, number): Part(
-                number, None, plan.start if channel.name == "theta" else np.zeros(channel.width)
-            )
+            (sender, number): Part(number, None, start[channel.name][0])
             for number, channel in enumerate(plan.channels)
             for sender, _ in self._weights[number]
         }
@@ -67,7 +70,7 @@ class Inbox:
                 latest[frame.sender, part.channel] = part
         mixed = {}
         for number, channel in enumerate(self._plan.channels):
-            if channel.is_open(self._round):
+            if channel.is_open(*divmod(self._round, self._exchanges)):
                 total = None
                 for sender, weight in self._weights[number]:  # The very sums of `Mixer`, for one agent.
                     part = latest[sender, number]

@@ -25,6 +25,7 @@ def trace_header(plan: Plan, names: Sequence[AgentName], public: Mapping[str, An
         "name": plan.name,
         "agents": plan.agents,
         "rounds": plan.rounds,
+        "exchanges": plan.algorithm.exchanges,
         "channels": [channel.name for channel in plan.channels],
         "audiences": [
             {"channels": a.channels, "receivers": a.receivers, "names": [names[i] for i in a.receivers]}

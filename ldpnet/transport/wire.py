@@ -11,6 +11,7 @@ import numpy as np
 from ldpnet.agents.plan import Plan
 from ldpnet.agents.stack import Release
 from ldpnet.arrays import Array, Floats
+from ldpnet.transport.packing import expand, squeeze
 from ldpnet.transport.records import pack
 
 VERSION = 1
@@ -62,14 +63,18 @@ def audiences(plan: Plan) -> list[Audience]:
     return [Audience(channels, tuple(receivers)) for channels, receivers in sorted(groups.items())]
 
 
-def pack_part(channel: int, grid: float | None, numbers: Array, peak: float | None = None) -> PackedPart:
+def pack_part(
+    channel: int, grid: float | None, numbers: Array, peak: float | None = None, packed: bool = False
+) -> PackedPart:
     """Integers take the narrowest type that holds them. `peak` is their largest magnitude, if known."""
     if grid is None:
         return channel, EXACT, None, numbers.astype(DTYPES[EXACT]).tobytes()
     peak = float(np.abs(numbers).max()) if peak is None else peak
     for width, limit in _INTEGER_LIMITS:
         if peak < limit or (peak == limit and numbers.max() < limit):
-            return channel, width, grid, numbers.astype(DTYPES[width]).tobytes()
+            integers = numbers.astype(DTYPES[width])
+            code, data = (packed and squeeze(integers)) or (width, integers.tobytes())
+            return channel, code, grid, data
     raise OverflowError("the integers do not fit 64 bits")
 
 
@@ -80,7 +85,10 @@ def encode(sender: int, round_: int, parts: Sequence[PackedPart]) -> bytes:
 def decode(data: bytes) -> Frame:
     try:
         version, sender, round_, packed = msgpack.unpackb(data)
-        parts = [Part(channel, grid, np.frombuffer(raw, DTYPES[code])) for channel, code, grid, raw in packed]
+        parts = [
+            Part(channel, grid, np.frombuffer(raw, DTYPES[code]) if code in DTYPES else expand(code, raw))
+            for channel, code, grid, raw in packed
+        ]
     except (ValueError, TypeError, KeyError, msgpack.UnpackException) as error:
         raise MalformedFrame("not a frame") from error
     if type(version) is not int or version != VERSION:
@@ -97,6 +105,20 @@ def decode(data: bytes) -> Frame:
     return Frame(sender, round_, parts)
 
 
+def same_content(one: bytes, other: bytes) -> bool:
+    """Whether two frames say the same. Their bytes may differ between versions of a compressor."""
+    if one == other:
+        return True
+    try:
+        first, second = (
+            (f.sender, f.round, [(p.channel, p.grid, p.numbers.tolist()) for p in f.parts])
+            for f in map(decode, (one, other))
+        )
+    except MalformedFrame:
+        return False
+    return first == second
+
+
 class Outbox:
     """Turns one agent's row of a round's releases into its frames, and counts the traffic over all edges."""
 
@@ -106,6 +128,7 @@ class Outbox:
         self.coordinates_sent = 0
         self._index = plan.index
         self._row = row
+        self._packed = plan.packed
         self._coordinates = [channel.width * channel.private for channel in plan.channels]
 
     def frames(self, round_: int, releases: Sequence[Release]) -> list[bytes]:
@@ -114,7 +137,7 @@ class Outbox:
         parts = [
             pack_part(r.channel, None, r.numbers[row])
             if r.grid is None
-            else pack_part(r.channel, r.grid.item(row), r.numbers[row], r.peaks[row])
+            else pack_part(r.channel, r.grid.item(row), r.numbers[row], r.peaks[row], self._packed)
             for r in releases
             if r.senders is None or r.senders[row]
         ]

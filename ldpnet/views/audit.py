@@ -6,7 +6,6 @@ from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.progress import Progress
-from rich.table import Table
 from rich.text import Text
 
 from ldpnet.errors import listing
@@ -31,37 +30,41 @@ def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
         yield advance
 
 
-def describe_audit(result: dict[str, Any]) -> RenderableType:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for title in ("agent", "lower limit", "", "estimate of δ", "", "certified", "certified/estimate"):
-        table.add_column(title, justify="left" if title == "agent" else "right")
-    for agent in result["agents"]:
-        ratio = agent["delta"] / agent["estimate"] if agent["estimate"] and agent["delta"] < 1 else None
-        table.add_row(
-            Text(text.safe(agent["id"])),
+def audit_cells(result: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+    rows = [
+        [
+            text.safe(agent["id"]),
             text.number(agent["lower"]),
             "≤",
             text.number(agent["estimate"]),
             ">" if agent["estimate"] > agent["delta"] else "≤",
             text.delta(agent["delta"]),
-            text.number(ratio),
-            style="bold red" if agent["crossed"] else None,
-        )
+            text.number(
+                agent["delta"] / agent["estimate"] if agent["estimate"] and agent["delta"] < 1 else None
+            ),
+        ]
+        for agent in result["agents"]
+    ]
+    return ["agent", "lower limit", "", "estimate of δ", "", "certified", "certified/estimate"], rows
+
+
+def audit_scope(result: dict[str, Any]) -> str:
     rounds = f"all {result['rounds']:,} rounds"
     if result["rounds"] < result["planned_rounds"]:
         rounds = (
             f"the first {result['rounds']:,} of {result['planned_rounds']:,} rounds (--rounds takes more)"
         )
-    crossed = listing(agent["id"] for agent in result["agents"] if agent["crossed"])
-    verdict = (
-        Text(
-            text.safe(f"CROSSED at agents {crossed}: the certified δ is too small. Do not trust it."),
-            "bold red",
-        )
-        if crossed
-        else Text("No crossing. An audit can expose a wrong bound; it cannot prove a right one.", "green")
-    )
-    scope = (
+    return (
         f"{result['runs']:,} runs of {rounds}. A lower limit is wrong with probability {result['level']:g}."
     )
-    return Group(Text(scope), table, verdict)
+
+
+def audit_verdict(result: dict[str, Any]) -> str:
+    if crossed := listing(agent["id"] for agent in result["agents"] if agent["crossed"]):
+        return text.safe(f"CROSSED at agents {crossed}: the certified δ is too small. Do not trust it.")
+    return "No crossing. An audit can expose a wrong bound; it cannot prove a right one."
+
+
+def describe_audit(result: dict[str, Any]) -> RenderableType:
+    verdict = Text(audit_verdict(result), "bold red" if result["crossed"] else "green")
+    return Group(Text(audit_scope(result)), text.table(*audit_cells(result)), verdict)

@@ -35,7 +35,8 @@ class _Wire:
         for message in messages:
             row = self._rows[message.sender]
             self._bytes[row] += message.size * len(message.receivers)
-            self._last[row] = message
+            if message.frame.parts or row not in self._last:
+                self._last[row] = message
             for part in message.frame.parts:
                 if message.channels[part.channel] == "theta":
                     self._theta[row] = part.values()

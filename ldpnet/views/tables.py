@@ -1,10 +1,9 @@
 """The forecast before a run and the summary after it, in words and tables."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from rich.console import Group, RenderableType
-from rich.table import Table
 from rich.text import Text
 
 from ldpnet.errors import listing
@@ -30,6 +29,7 @@ COLUMNS: dict[str, tuple[str, Callable[[Any], str | Text]]] = {
     "gain": ("gain", text.number),
     "grid": ("grid", text.number),
     "noise": ("noise", text.number),
+    "epsilon_per_use": ("ε per use", text.number),
     "delta": ("δ", delta_cell),
     "delta_bound": ("uncapped", text.rounded_up),
     "delta_unlimited": ("δ unlimited", delta_cell),
@@ -44,27 +44,32 @@ COLUMNS: dict[str, tuple[str, Callable[[Any], str | Text]]] = {
     "bytes_sent": ("sent", text.size),
 }
 PRIVACY = ("delta", "delta_bound", "delta_unlimited", "delta_per_draw", "epsilon", "stops_at")
+RESULTS = (*PRIVACY, "gap", "accuracy", "balanced_accuracy", "auc", "rmse", "bytes_sent")
 
 
 def _severity(agent: Agent) -> tuple[float, float]:
     return agent["delta"], agent["delta_bound"] or 0
 
 
-def _table(agents: list[Agent], keys: list[str]) -> RenderableType:
-    shown = agents if len(agents) <= MOST_ROWS else sorted(agents, key=_severity, reverse=True)[:MOST_ROWS]
+def _cells(agents: list[Agent], keys: Sequence[str]) -> tuple[list[str], list[list[str | Text]]]:
     if all(agent["delta"] < 1 for agent in agents):
         keys = [key for key in keys if key != "delta_bound"]
     if all(agent["delta_unlimited"] == 1 for agent in agents):
         keys = [key for key in keys if key != "delta_unlimited"]  # The words below the table say so.
     keys = [key for key in keys if any(agent.get(key) is not None for agent in agents)]
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column("agent", overflow="fold")
-    for key in keys:
-        table.add_column(COLUMNS[key][0], justify="right", overflow="fold")
-    for agent in shown:
-        cells = ("–" if agent.get(key) is None else COLUMNS[key][1](agent[key]) for key in keys)
-        table.add_row(Text(text.safe(agent["id"])), *cells)
-    hidden = len(agents) - len(shown)
+    rows = [
+        [
+            text.safe(agent["id"]),
+            *("–" if agent.get(key) is None else COLUMNS[key][1](agent[key]) for key in keys),
+        ]
+        for agent in agents
+    ]
+    return ["agent", *(COLUMNS[key][0] for key in keys)], rows
+
+
+def _table(agents: list[Agent], keys: Sequence[str]) -> RenderableType:
+    shown = agents if len(agents) <= MOST_ROWS else sorted(agents, key=_severity, reverse=True)[:MOST_ROWS]
+    table, hidden = text.table(*_cells(shown, keys)), len(agents) - len(shown)
     return Group(table, Text(f"and {hidden:,} more agents, none with a larger δ", "dim")) if hidden else table
 
 
@@ -155,15 +160,17 @@ def describe_forecast(outlook: dict[str, Any]) -> RenderableType:
             f"Run: {text.safe(outlook['method'])}; {outlook['rounds']:,} rounds, "
             f"{outlook['parameters']:,} parameters, first step {outlook['step']:g}. Trace: {trace}."
         ),
-        _table(agents, ["in_degree", "out_degree", "records", "gain", "grid", "noise", *PRIVACY]),
+        _table(
+            agents,
+            ["in_degree", "out_degree", "records", "gain", "grid", "noise", "epsilon_per_use", *PRIVACY],
+        ),
         *_meaning(outlook),
         *_notes(outlook["caveats"]),
         *(Text(text.safe(f"Warning: {warning}."), "yellow") for warning in outlook["warnings"]),
     )
 
 
-def describe_summary(summary: dict[str, Any], folder: str) -> RenderableType:
-    agents = summary["agents"]
+def summary_headline(summary: dict[str, Any]) -> Text:
     facts = [f"{summary['status'].capitalize()} after {summary['rounds']:,} rounds"]
     if summary["rounds_per_second"]:
         facts.append(f"{summary['rounds_per_second']:,.0f} rounds/s")
@@ -171,16 +178,25 @@ def describe_summary(summary: dict[str, Any], folder: str) -> RenderableType:
         facts.append(f"{summary['bits_per_coordinate']:.3g} bits per coordinate")
     if summary["malformed_frames"]:
         facts.append(f"{summary['malformed_frames']:,} malformed frames dropped")
-    caveats = list(summary["caveats"])
-    if summary["simulation"] and any(agent["delta"] < 1 for agent in agents):
-        caveats.append(
-            "This is a seeded simulation: δ describes the method, and whoever has the seed can undo it."
+    return Text(", ".join(facts) + ".", "bold" if summary["status"] == "complete" else "bold red")
+
+
+def summary_words(summary: dict[str, Any]) -> Iterator[Text]:
+    yield from _meaning(summary)
+    if export := summary.get("export"):
+        yield Text(text.safe(describe_export(export)))
+    yield from _notes(summary["caveats"])
+    if summary["simulation"] and any(0 < agent["delta"] < 1 for agent in summary["agents"]):
+        yield from _notes(
+            ["This is a seeded simulation: δ describes the method, and whoever has the seed can undo it."]
         )
-    return Group(
-        Text(", ".join(facts) + ".", "bold" if summary["status"] == "complete" else "bold red"),
-        _table(agents, [*PRIVACY, "gap", "accuracy", "balanced_accuracy", "auc", "rmse", "bytes_sent"]),
-        *_meaning(summary),
-        *([Text(text.safe(describe_export(export)))] if (export := summary.get("export")) else []),
-        *_notes(caveats),
-        Text(text.safe(f"Results: {folder}")),
-    )
+
+
+def summary_cells(summary: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+    titles, rows = _cells(summary["agents"], RESULTS)
+    return titles, [list(map(str, row)) for row in rows]
+
+
+def describe_summary(summary: dict[str, Any], folder: str) -> RenderableType:
+    table, results = _table(summary["agents"], RESULTS), Text(text.safe(f"Results: {folder}"))
+    return Group(summary_headline(summary), table, *summary_words(summary), results)

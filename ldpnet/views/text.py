@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from typing import Any, TextIO
 
 from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 BLOCKS = "▁▂▃▄▅▆▇█"
 
@@ -67,6 +69,15 @@ def sparkline(values: Sequence[float], width: int, logarithmic: bool = False) ->
         points = [math.log(max(point, floor)) for point in points]
     low, high = min(points, default=0), max(points, default=0)
     return "".join(BLOCKS[round(7 * ((point - low) / (high - low))) if high > low else 0] for point in points)
+
+
+def table(titles: Sequence[str], rows: Sequence[Sequence[str | Text]]) -> Table:
+    shown = Table(box=None, pad_edge=False, header_style="bold")
+    for position, title in enumerate(titles):
+        shown.add_column(Text(safe(title)), justify="right" if position else "left", overflow="fold")
+    for row in rows:
+        shown.add_row(*(Text(cell) if isinstance(cell, str) else cell for cell in row))
+    return shown
 
 
 def _silence(stream: TextIO) -> None:

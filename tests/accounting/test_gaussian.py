@@ -93,7 +93,7 @@ def test_agents_add_the_stated_noise_and_divide_by_the_expected_batch(secure):
     mechanism = {"kind": "gaussian", "noise_multiplier": 0.2}
     arguments = {"model": {"kind": "mean", "clip": 1}, "step": 1e-9, "secure": secure}
     plans = setup_of(graph=FIVE, data=[rows] * 5, mechanism=mechanism, settings=chosen, **arguments).plans
-    gradients = np.array([stack.last_gradient for stack, _, _ in rounds_of(plans, 800)])[1:]
+    gradients = np.array([g for stack, _, _ in rounds_of(plans, 800) for g in stack.gradients_used])
     assert stats.kstest(gradients[:, :, 1:].ravel(), stats.norm(0, 0.1).cdf).pvalue > 1e-9
     assert gradients[:, :, 0].mean() == pytest.approx(1, abs=0.07)
     assert gradients[:, :, 0].var() == pytest.approx(20 * 0.1 * 0.9 / 4 + 0.01, rel=0.2)

@@ -19,6 +19,7 @@ SHARP = {
 SHARD = {"records": 30, "features": 3, "bound": 1}
 CLIPPED = {"kind": "logistic", "clip": 0.2}
 BATCHES = {"step": 0.1, "gradient": "batch", "gradient_at": "broadcast"}
+STAR = {"kind": "star", "agents": 3}
 NOISE = {"kind": "gaussian", "target_delta": 0.3}
 
 
@@ -45,6 +46,35 @@ def test_the_tight_certificate_is_close_above_the_estimate(tmp_path):
             3,
         ),
         ({"mechanism": NOISE}, 1.1),
+        ({"mechanism": NOISE | {"protect": "messages"}}, 1.6),
+        ({"mechanism": NOISE | {"kind": "laplace"}}, 15),
+        ({"mechanism": NOISE | {"kind": "ternary"}, "algorithm": BATCHES}, 30),
+        ({"mechanism": NOISE | {"kind": "duchi"}}, 1.1),
+        ({"mechanism": NOISE | {"kind": "staircase"}, "algorithm": BATCHES}, 1.2),
+        (
+            {
+                "mechanism": NOISE,
+                "topology": STAR,
+                "algorithm": {"kind": "fedavg", "step": 0.1, "local_steps": 3},
+            },
+            1.1,
+        ),
+        (
+            {
+                "mechanism": NOISE | {"kind": "smooth"},
+                "topology": STAR,
+                "algorithm": BATCHES | {"kind": "dsgd"},
+            },
+            5,
+        ),
+        (
+            {
+                "mechanism": NOISE | {"protect": "messages"},
+                "topology": STAR,
+                "algorithm": {"kind": "weakening", "step": 0.01},
+            },
+            2,
+        ),
         ({"data": SHARD | {"records_per_person": 2}, "model": CLIPPED, "mechanism": NOISE}, 1.1),
         (
             {

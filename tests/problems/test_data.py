@@ -26,7 +26,7 @@ def test_gradient_averages_the_records_that_the_ledger_lists(model, mode, gradie
     order = arrivals.draws(0, rounds) if mode == "resample" else np.arange(40)
     ends = np.cumsum([0, *arrivals.counts(0, rounds)])
     for t in range(rounds):
-        rows, actual = order[ends[t] * (gradient == "batch") : ends[t + 1]], local(theta)
+        rows, actual = order[ends[t] * (gradient == "batch") : ends[t + 1]], local(theta, t)
         if t < 20 or t > 810:  # Draws come in blocks of 819 rounds here.
             mean = model.gradient(theta, shard[rows], np.ones(len(rows))) / max(1, len(rows))
             assert actual == pytest.approx(mean + 0.1 * theta * bool(len(rows)))

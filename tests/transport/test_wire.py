@@ -1,3 +1,5 @@
+import contextlib
+
 import msgpack
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ from hypothesis import strategies as st
 from support import SMALL, setup_of
 
 from ldpnet.transport.inbox import Inbox
-from ldpnet.transport.wire import decode, encode, pack_part
+from ldpnet.transport.wire import MalformedFrame, decode, encode, pack_part
 
 
 @pytest.mark.parametrize(
@@ -64,3 +66,23 @@ def test_random_bytes_are_dropped(data):
     inbox = Inbox(PLAN)
     inbox.accept(data)
     assert inbox.malformed == 1
+
+
+@pytest.mark.parametrize("count", [16, 200, 5000])
+@pytest.mark.parametrize(("spread", "share"), [(0.1, 1), (2, 1), (60, 1), (9000, 0.05), (1e11, 1)])
+def test_packed_integers_come_back_and_damage_is_only_malformed(count, spread, share):
+    rng = np.random.default_rng(count)
+    integers = (rng.normal(0, spread, count) * (rng.random(count) < share)).round()
+    frame = encode(3, 9, [pack_part(0, 0.5, integers, packed=True)])
+    assert decode(frame).parts[0].numbers.tolist() == integers.tolist()
+    assert len(frame) <= len(encode(3, 9, [pack_part(0, 0.5, integers)]))
+    for place in range(min(60, len(frame))):
+        with contextlib.suppress(MalformedFrame):
+            decode(frame[:place] + bytes([frame[place] ^ 0x55]) + frame[place + 1 :])
+
+
+@pytest.mark.parametrize("count", [1000, 100_000])
+def test_packing_comes_close_to_the_entropy(count):
+    integers = np.random.default_rng(0).normal(0, 3, count).round()
+    entropy = np.log2(3 * np.sqrt(2 * np.pi * np.e))
+    assert 8 * len(pack_part(0, 0.5, integers, packed=True)[3]) / count < entropy + 0.3

@@ -1,0 +1,102 @@
+"""One run of an experiment, reduced to a few figures and curves."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ldpnet.config.load import prepare
+from ldpnet.config.source import Source
+from ldpnet.errors import InputError, RunError
+from ldpnet.runtime.folder import RunFolder, claim_folder
+from ldpnet.runtime.forecast import forecast
+from ldpnet.runtime.launch import execute, open_run, refuse_without_data
+from ldpnet.runtime.result import Result
+from ldpnet.runtime.signals import StopRequest
+
+MEASURES = ("accuracy", "balanced_accuracy", "auc", "rmse", "gap")
+PILOT_ROUNDS = 20
+BUDGET_ATTEMPTS = 8
+Outcome = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Cell:
+    """With `bits`, the rounds are as many as fit that total. With `keep`, the run folder goes in there."""
+
+    source: Source
+    bits: float | None = None
+    keep: Path | None = None
+
+    @cached_property
+    def id(self) -> str:
+        return hashlib.sha256(
+            json.dumps([self.source.values, self.bits], sort_keys=True).encode()
+        ).hexdigest()[:16]
+
+
+def run_cell(cell: Cell) -> Outcome:
+    try:
+        if cell.bits is None:
+            return _run(cell.source, cell)
+        source, outcome = _affordable_rounds(cell.source, cell.bits)
+        return _run(source, cell) if cell.keep else outcome
+    except (InputError, RunError) as error:
+        return {"error": str(error)}
+    except Exception as error:  # The other cells are still worth having.
+        return {"error": f"{type(error).__name__}: {error}"}
+
+
+def _affordable_rounds(source: Source, bits: float) -> tuple[Source, Outcome]:
+    """Calibration, and with it the size of a message, depends on the rounds; so this takes a few tries."""
+    rounds, best = PILOT_ROUNDS, None
+    for _ in range(BUDGET_ATTEMPTS):
+        trial = source.changed({"rounds": rounds}, "compare.bits")
+        outcome = _run(trial, None)
+        if outcome["bits"] <= bits and (best is None or rounds > best[1]["rounds"]):
+            best = trial, outcome
+        share = outcome["bits"] / bits
+        following = int(rounds / share * 0.99) if share else rounds
+        if 0.95 <= share <= 1 or following in (0, rounds):
+            break
+        rounds = following
+    if best is None:
+        raise InputError(f"{bits:g} bits are not enough; {rounds} rounds take {outcome['bits']:g}")
+    return best
+
+
+def _run(source: Source, cell: Cell | None) -> Outcome:
+    setup = prepare(source)
+    refuse_without_data(setup)
+    with tempfile.TemporaryDirectory(prefix="ldpnet-") as scratch:
+        folder = RunFolder(claim_folder(Path(scratch), "cell"))
+        summary = execute(setup, open_run(setup, forecast(setup), folder), StopRequest())
+        if summary["status"] != "complete":
+            raise RunError(summary["error"] or "interrupted")
+        result = Result.read(folder)
+        if cell and cell.keep:
+            shutil.copytree(folder.path, cell.keep / cell.id, dirs_exist_ok=True)
+    bits = 8 * result.metrics["bytes_sent"].sum(axis=1)
+    worst = max(summary["agents"], key=lambda agent: agent["delta"])
+    export = summary["export"] or {}
+    return {
+        **{name: summary[name] for name in ("rounds", "seconds", *MEASURES)},
+        "export_accuracy": export.get("accuracy"),
+        "delta": worst["delta"],
+        "delta_reason": worst["delta_reason"],
+        "delta_unlimited": float(result.delta_unlimited.max()),
+        "epsilon": float(result.epsilon.max()),
+        "bits": float(bits[-1]),
+        "curves": {
+            "round": result.rounds.tolist(),
+            "bits": bits.tolist(),
+            "delta_bound": np.max(result.metrics["delta_bound"], axis=1).tolist(),
+            **{name: result.metrics[name].mean(axis=1).tolist() for name in ("gap", "accuracy")},
+        },
+    }

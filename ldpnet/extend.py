@@ -1,0 +1,10 @@
+"""What a mechanism, algorithm, model, graph or data set of your own builds on. See docs/extending.md."""
+
+from ldpnet.agents.algorithm import Algorithm, Channel, Position, Round
+from ldpnet.agents.mechanisms import Quantizer
+from ldpnet.problems.datasets import Table
+from ldpnet.problems.models import Model
+from ldpnet.problems.records import Records
+from ldpnet.topology.graphs import GraphKind
+
+__all__ = ["Algorithm", "Channel", "GraphKind", "Model", "Position", "Quantizer", "Records", "Round", "Table"]
