@@ -9,6 +9,7 @@ from typing import Any, get_args, get_type_hints
 
 from pydantic import TypeAdapter
 
+from ldpnet.config.faults import Faults
 from ldpnet.config.kinds import FAMILIES
 from ldpnet.config.schema import Config, TwoGraphs
 from ldpnet.config.validate import to_plain
@@ -27,6 +28,7 @@ schema setting at [config.schema.json](config.schema.json).
 - Limits: 4 MB of YAML, 1,000,000 values and 20 levels with aliases expanded; 100,000 agents; 5,000,000 edges;
   50,000,000 parameters.
 """
+FLAT = (Faults,)
 SIGNS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 
 
@@ -77,7 +79,7 @@ def prose(cls: type) -> str:
 
 def table(cls: type) -> Iterator[str]:
     """Only the keys that the class declares itself."""
-    own = [field for field in fields(cls) if field.name in inspect.get_annotations(cls)]
+    own = [field for field in fields(cls) if field.name in inspect.get_annotations(cls) or cls in FLAT]
     if own:
         yield from ("", "| Key | Value | Default |", "|---|---|---|")
     for field in own:

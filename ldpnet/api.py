@@ -12,14 +12,17 @@ from typing import Any
 from ldpnet.arrays import Floats
 from ldpnet.config.arguments import ConfigArgument, interpret
 from ldpnet.config.load import prepare
+from ldpnet.config.setup import Setup
 from ldpnet.config.validate import validate_options
 from ldpnet.errors import InputError, RunError
 from ldpnet.problems.custom import FunctionModel, RecordFunction
 from ldpnet.problems.models import Model
 from ldpnet.runtime.folder import RunFolder, claim_folder
 from ldpnet.runtime.forecast import forecast
+from ldpnet.runtime.job import Job
 from ldpnet.runtime.launch import execute, open_run, refuse_without_data
 from ldpnet.runtime.result import Result
+from ldpnet.runtime.resume import reopen_run
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.runtime.verify import Verdict, verify_run
 
@@ -58,21 +61,43 @@ def run(
     with contextlib.ExitStack() as cleanup:
         path = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="ldpnet-")) if out is None else out
         folder = RunFolder(claim_folder(Path(path), "run"))
-        job = open_run(setup, outlook, folder)
+        lock = cleanup.enter_context(folder.locked())
+        return _carry_out(
+            setup, open_run(setup, outlook, folder), lock, show, None if out is None else folder.path
+        )
+
+
+def resume(
+    folder: PathArgument,
+    *,
+    rounds: int | None = None,
+    engine: str | None = None,
+    model: Model | None = None,
+    show: bool = False,
+) -> Result:
+    """Go on with a run that stopped early, or to a new total of `rounds`. Pass a custom `model` again."""
+    opened = RunFolder.open(Path(folder))
+    with opened.locked() as lock:
+        reopened = reopen_run(opened, rounds, engine, model)
+        return _carry_out(*reopened, lock, show, opened.path) if reopened else Result.read(opened)
+
+
+def _carry_out(setup: Setup, job: Job, lock: int, show: bool, kept: Path | None) -> Result:
+    folder = job.folder
+    with contextlib.ExitStack() as cleanup, StopRequest() as stop:
         if show:
             from ldpnet.views.display import open_display
             from ldpnet.views.watch import watching
 
             cleanup.enter_context(watching(folder, open_display("auto")))
-        with StopRequest() as stop:
-            summary = execute(setup, job, stop)
-        result = replace(Result.read(folder), folder=None if out is None else folder.path)
-        if summary["status"] == "failed":
-            error = RunError(summary["error"])
-            error.result = result
-            if folder.output.exists():
-                error.add_note(folder.output.read_text(encoding="utf-8", errors="replace")[-3000:])
-            raise error
+        summary = execute(setup, job, stop, lock)
+    result = replace(Result.read(folder), folder=kept)
+    if summary["status"] == "failed":
+        error = RunError(summary["error"])
+        error.result = result
+        if folder.output.exists():
+            error.add_note(folder.output.read_text(encoding="utf-8", errors="replace")[-3000:])
+        raise error
     if summary["status"] == "interrupted":
         raise KeyboardInterrupt
     return result

@@ -14,13 +14,21 @@ from ldpnet.errors import InputError, RunError
 from ldpnet.views import text
 
 if TYPE_CHECKING:
+    from ldpnet.config.setup import Setup
     from ldpnet.config.source import Source
+    from ldpnet.runtime.folder import RunFolder
+    from ldpnet.runtime.job import Job
+    from ldpnet.runtime.signals import StopRequest
+    from ldpnet.views.display import Display
 
 EXIT_STATUS = {"complete": 0, "interrupted": 130, "failed": 1}
 PATH = click.Path(path_type=Path)
 
 overrides_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a dotted key with a YAML value."
+)
+engine_option = click.option(
+    "--engine", type=click.Choice(["processes", "inline"]), help="Default: as the config says."
 )
 log_format_option = click.option(
     "--log-format",
@@ -63,7 +71,7 @@ def _source(config: Path, overrides: tuple[str, ...]) -> "Source":
 @click.argument("config", type=PATH)
 @click.option("--out", type=PATH, help="The run folder. Default: a new one under runs/.")
 @overrides_option
-@click.option("--engine", type=click.Choice(["processes", "inline"]), help="Default: processes.")
+@engine_option
 @log_format_option
 def run(
     config: Path, out: Path | None, overrides: tuple[str, ...], engine: str | None, log_format: str
@@ -72,10 +80,9 @@ def run(
     from ldpnet.config.load import prepare
     from ldpnet.runtime.folder import RunFolder, claim_folder
     from ldpnet.runtime.forecast import forecast
-    from ldpnet.runtime.launch import execute, open_run, refuse_without_data
+    from ldpnet.runtime.launch import open_run, refuse_without_data
     from ldpnet.runtime.signals import StopRequest
     from ldpnet.views.display import open_display
-    from ldpnet.views.watch import watching
 
     source = _source(config, overrides)
     if engine:
@@ -87,16 +94,32 @@ def run(
         folder = RunFolder(claim_folder(out, config.stem))
         display = open_display(log_format)
         display.forecast(outlook)
-        job = open_run(setup, outlook, folder)
+        with folder.locked() as lock:
+            _carry_out(setup, open_run(setup, outlook, folder), folder, lock, stop, display)
+
+
+def _carry_out(
+    setup: "Setup", job: "Job", folder: "RunFolder", lock: int, stop: "StopRequest", display: "Display"
+) -> None:
+    from ldpnet.runtime.launch import execute
+    from ldpnet.views.watch import watching
+
+    going_on = text.safe(f"ldpnet resume {shlex.quote(str(folder.path))}")
+    try:
         with watching(folder, display):
-            summary = execute(setup, job, stop)
+            summary = execute(setup, job, stop, lock)
+    except OSError as error:
+        raise RunError(
+            f"cannot write to {folder.path}: {error.strerror}. Make room, then: {going_on}"
+        ) from error
     display.summary(summary, str(folder.path))
-    _exit_like(summary)
-
-
-def _exit_like(summary: dict[str, Any]) -> None:
     if summary["status"] == "failed":
-        raise RunError(summary["error"])
+        curable = any(
+            sign in summary["error"] for sign in ("[Errno", "died", "stalled", "ended unexpectedly")
+        )
+        raise RunError(summary["error"] + f". To go on: {going_on}" * curable)
+    if summary["status"] == "interrupted":
+        text.stderr().line(f"To go on: {going_on}")
     sys.exit(EXIT_STATUS[summary["status"]])
 
 
@@ -316,12 +339,31 @@ def sweep(
 
 @cli.command()
 @click.argument("folder", type=PATH)
+@click.option(
+    "--rounds", type=click.IntRange(min=1), help="Extend a run to this total, with its calibration frozen."
+)
+@engine_option
+@log_format_option
 @click.option("--jobs", type=click.IntRange(min=1), help="For a comparison or sweep: runs at a time.")
-def resume(folder: Path, jobs: int | None) -> None:
-    """Go on with the comparison or sweep in FOLDER."""
-    from ldpnet.experiments.study import stored_source
+def resume(folder: Path, rounds: int | None, engine: str | None, log_format: str, jobs: int | None) -> None:
+    """Go on with the run, comparison or sweep in FOLDER."""
+    from ldpnet.runtime.folder import RunFolder, read_json
+    from ldpnet.runtime.resume import reopen_run
+    from ldpnet.runtime.signals import StopRequest
+    from ldpnet.views.display import open_display
 
-    _study(*stored_source(folder), folder, "", jobs)
+    if (folder / "experiment.json").is_file():
+        from ldpnet.experiments.study import stored_source
+
+        if rounds:
+            raise InputError("--rounds extends a single run, not a comparison or sweep")
+        return _study(*stored_source(folder), folder, "", jobs)
+    opened, display = RunFolder.open(folder), open_display(log_format)
+    with opened.locked() as lock:
+        if reopened := reopen_run(opened, rounds, engine):
+            with StopRequest() as stop:
+                _carry_out(*reopened, opened, lock, stop, display)
+        display.summary(read_json(opened.summary), str(folder))
 
 
 @cli.command()

@@ -65,6 +65,7 @@ def likeness(plan: Plan, terms: Terms | Uncovered) -> Hashable:
         stream,
         disclosed,
         plan.stops_at,
+        plan.presence,
         spelled(plan.gain),
         spelled(plan.grid),
         spelled(plan.noise),

@@ -27,6 +27,7 @@ class Tally:
         self.rounds = 0
         self._settled = open_account(terms) if isinstance(terms, Terms) else None
         self._open: Ledger | None = None
+        self._idle: Ledger | None = None
         self._block = 0
         if isinstance(terms, Terms) and terms.tight:
             draws = terms.per_round if terms.batch and terms.repeats else 1
@@ -51,7 +52,8 @@ class Tally:
         self.rounds += len(ledger)
         if self._settled is None:
             return
-        ledger = ledger.until_silent()
+        ledger = Ledger.join([self._idle, ledger]) if self._idle else ledger
+        ledger, self._idle = ledger.while_active(cumulative=not self._settled.terms.batch)
         rest = Ledger.join([self._open, ledger]) if self._open else ledger
         with np.errstate(all="ignore"):
             while len(rest) >= max(1, self._block):

@@ -12,7 +12,7 @@ import math
 import numpy as np
 from scipy import special
 
-from ldpnet.accounting.loss import Loss, loss_from_cost, no_guarantee
+from ldpnet.accounting.loss import Loss, loss_from_cost, loss_from_uses, no_guarantee
 from ldpnet.accounting.response import transitions
 from ldpnet.accounting.tally import Tally
 from ldpnet.accounting.terms import Terms
@@ -39,11 +39,12 @@ def unlimited_loss(plan: Plan, tally: Tally) -> Loss:
         or (plan.stops_at is not None and plan.stops_at <= tally.rounds)
     ):
         return tally.loss()
+    if plan.presence and plan.presence.leaves_at is not None and plan.presence.leaves_at <= tally.rounds:
+        return tally.loss()
     if terms.proof == "local":
         once = terms.batch and not terms.repeats
-        return (
-            tally.loss() if once else no_guarantee("a record is used again and again, and each use costs ε")
-        )
+        single = loss_from_uses(terms.calls * terms.records_per_person, 1 / plan.deviations(0, 1).item())
+        return single if once else no_guarantee("a record is used again and again, and each use costs ε")
     try:
         with np.errstate(all="ignore"):
             cost = _total_cost(plan, terms, tally.copy())
@@ -64,6 +65,10 @@ def _total_cost(plan: Plan, terms: Terms, tally: Tally) -> float:
     if isinstance(plan.gain, PowerLaw) and plan.gain.decay and not on_gradient:
         raise _Unbounded("the coupling fades, so a difference fades ever more slowly")
     settled = len(plan.gain.table) if isinstance(plan.gain, Tabulated) else 0
+    if plan.presence and not on_gradient:
+        settled = max([settled, *(stop for _, stop in plan.presence.absences)])
+        if plan.presence.skips or settled > LATEST_TAIL:
+            raise _Unbounded("this agent goes on missing rounds, in which a difference does not fade")
     start = max(tally.rounds, EARLIEST_TAIL, settled, _rounds_until_whole(plan))
     _forcing(plan, terms, step, scale, start)  # Fails early, before any long tally.
     if not on_gradient:

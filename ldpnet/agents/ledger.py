@@ -34,10 +34,26 @@ class Ledger:
         cuts = [(getattr(self, f.name), drawn if f.name == "draws" else rounds) for f in fields(self)]
         return Ledger(*(v[:cut] for v, cut in cuts)), Ledger(*(v[cut:] for v, cut in cuts))
 
-    def until_silent(self) -> "Ledger":
-        """Without the rounds after the agent has stopped releasing."""
-        silent = np.isinf(self.noise)
-        return self.split(int(silent.argmax()))[0] if silent.any() else self
+    def while_active(self, cumulative: bool) -> tuple["Ledger", "Ledger | None"]:
+        """Without the rounds in which the agent stood still, and so revealed nothing.
+
+        Their records are never used, unless the gradient is `cumulative`: then they count for the next active
+        round. If that is yet to come, the second result is one idle round that holds them.
+        """
+        active = ~np.isinf(self.noise)
+        if active.all():
+            return self, None
+        rounds = np.flatnonzero(active)
+        kept = {name: values[rounds] for name, values in vars(self).items() if name != "draws"}
+        if not cumulative:
+            draws = self.draws[np.repeat(active, self.arrived)] if len(self.draws) else self.draws
+            return Ledger(**kept, draws=draws), None
+        arrived = np.diff(self.arrived.cumsum()[rounds], prepend=0)
+        used, idle = int(arrived.sum()), np.array([np.inf])
+        waiting = Ledger(
+            idle, idle, idle, idle, idle, np.array([self.arrived.sum() - used]), self.draws[used:]
+        )
+        return Ledger(**kept | {"arrived": arrived}, draws=self.draws[:used]), waiting
 
     @staticmethod
     def join(parts: Sequence["Ledger"]) -> "Ledger":

@@ -1,6 +1,6 @@
 """Everything that one agent needs to run. The launcher compiles it from the config."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -8,12 +8,13 @@ from ldpnet.agents.algorithm import Algorithm, Channel
 from ldpnet.agents.ledger import Ledger
 from ldpnet.agents.mechanisms import Mechanism, Targets
 from ldpnet.agents.schedules import Schedule
-from ldpnet.arrays import AgentName, Floats, Ints
+from ldpnet.arrays import AgentName, Flags, Floats, Ints
 from ldpnet.problems.followed import Feed
 from ldpnet.problems.gradients import Shard
 from ldpnet.problems.models import Model
 from ldpnet.problems.streams import Arrivals
 from ldpnet.randomness import Key
+from ldpnet.topology.faults import Link, Presence
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,10 @@ class Links:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """From round `stops_at` on, the agent has spent its budget and releases nothing private."""
+    """From round `stops_at` on, the agent has spent its budget and releases nothing private.
+
+    `incoming` and `outgoing` are its faulty links, by the agent at their other end.
+    """
 
     index: int
     name: AgentName
@@ -52,6 +56,9 @@ class Plan:
     stops_at: int | None = None
     hub: int | None = None
     packed: bool = False
+    presence: Presence | None = None
+    incoming: dict[int, Link] = field(default_factory=dict)
+    outgoing: dict[int, Link] = field(default_factory=dict)
 
     @property
     def shows_theta(self) -> bool:
@@ -61,6 +68,14 @@ class Plan:
     @property
     def in_neighbours(self) -> list[int]:
         return sorted({j for channel in self.channels for j in self.links[channel.graph].senders.tolist()})
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether it takes part in every round, and all that it sends arrives at once."""
+        return self.stops_at is None and self.presence is None and not self.outgoing
+
+    def active(self, start: int, stop: int) -> Flags:
+        return self.presence.active(start, stop) if self.presence else np.ones(stop - start, bool)
 
     def discloses(self, channel: Channel) -> bool:
         """Whether anyone may learn this channel's quantized value, so that it costs privacy."""
@@ -80,14 +95,16 @@ class Plan:
         return self.grid.values(start, stop) * scale
 
     def ledger(
-        self, start: int, step: Floats, gain: Floats, noise: Floats, grids: dict[str, Floats]
+        self, start: int, step: Floats, gain: Floats, noise: Floats, grids: dict[str, Floats], active: Flags
     ) -> Ledger:
         """The account of rounds from `start` on, in which the agent used these values."""
         stop = start + len(step)
         disclosed = {c.name: grids[c.name] for c in self.channels if c.private and self.discloses(c)}
         scales = [noise, *(disclosed.get(name, np.full(len(step), np.inf)) for name in ("theta", "psi"))]
         if self.stops_at is not None:
-            scales = [np.where(np.arange(start, stop) < self.stops_at, scale, np.inf) for scale in scales]
+            active = active & (np.arange(start, stop) < self.stops_at)
+        if not active.all():
+            scales = [np.where(active, scale, np.inf) for scale in scales]
         noise, theta, psi = scales
         arrivals = (
             replace(self.arrivals, size=self.shard.ended_at)
@@ -103,5 +120,10 @@ class Plan:
         span = start, stop
         grids = {channel.name: self.grids(channel, *span) for channel in self.channels if channel.private}
         return self.ledger(
-            start, self.step.values(*span), self.gain.values(*span), self.deviations(*span), grids
+            start,
+            self.step.values(*span),
+            self.gain.values(*span),
+            self.deviations(*span),
+            grids,
+            self.active(*span),
         )

@@ -76,7 +76,10 @@ class Stack:
         self._block = -1
         self._stops = np.array([math.inf if plan.stops_at is None else plan.stops_at for plan in plans])
         self._first_stop = float(self._stops.min())
-        self._used: list[tuple[Floats, Floats, Floats, Floats]] = []
+        self._irregular = any(plan.presence for plan in plans)
+        self._active = np.ones(len(plans), bool)
+        self.skipped = np.zeros(len(plans), np.int64)
+        self._used: list[tuple[Floats, Floats, Floats, Floats, Flags]] = []
 
     def _table(self, column: Callable[[Plan], Any]) -> Floats:
         return np.stack([column(plan) for plan in self.plans], axis=-1)[..., None]
@@ -91,6 +94,8 @@ class Stack:
         self._grids = self._table(
             lambda p: np.reshape([p.grids(c, *span) for c in self._private], (-1, length)).T
         )
+        if self._irregular:
+            self._attendance = np.column_stack([plan.active(*span) for plan in plans])
         vector = (*self._runs, len(plans[0].start))
         if self._encoder:
             shape = length, self._encoder.uniforms, len(self._private), *vector
@@ -110,6 +115,8 @@ class Stack:
         if block != self._block:
             self._load_block(block)
         state = self.state
+        if self._irregular:
+            self._active = self._attendance[offset]
         if self._encoder:
             grids = self._grids[offset]
             values = np.array([state[channel.name] for channel in self._private])
@@ -126,12 +133,14 @@ class Stack:
             if self._encoder and channel.private:
                 grid = grids[position, 0] if self._runs else grids[position]
                 release = Release(number, integers[position], grid, peaks[position])
+                if self._irregular or self.round >= self._first_stop:
+                    release = self._withheld(release, self._active & (self.round < self._stops))
                 if not max(release.peaks) < LARGEST_INTEGER:
                     self._fail(~(np.abs(release.numbers) < LARGEST_INTEGER), OVERFLOW.format(channel.name))
-                if self.round >= self._first_stop:
-                    release = self._withheld(release, self.round < self._stops)
             else:
-                release = Release(number, state[channel.name])
+                release = Release(
+                    number, state[channel.name], senders=self._active if self._irregular else None
+                )
             if (role := self._roles[channel.senders]) is not None:
                 release.senders = role if release.senders is None else role & release.senders
             self.releases[channel.name] = release
@@ -145,7 +154,7 @@ class Stack:
         last = self.releases.get(name) or Release(release.channel, self.state[name])
         numbers = np.where(senders[:, None], release.numbers, last.numbers)
         grid = np.where(senders[:, None], release.grid, 1.0 if last.grid is None else last.grid)
-        return Release(release.channel, numbers, grid, release.peaks, senders)
+        return Release(release.channel, numbers, grid, np.where(senders, release.peaks, 0).tolist(), senders)
 
     def advance(self, mixed: State) -> None:
         """Finish the exchange, given the weighted sum of the in-neighbours' values on each open channel."""
@@ -155,6 +164,12 @@ class Stack:
         step = self._steps[offset]
         inputs = Round(step, self._gains[offset], self.sent, mixed, self._gradient, self.round, self.exchange)
         state, gain = self._algorithm.update(self.state, self._position, inputs)
+        if self._irregular:  # An agent that skips a round stands still.
+            state = {
+                name: np.where(self._active[:, None], value, self.state[name])
+                for name, value in state.items()
+            }
+            self.skipped += ~self._active * (not self.exchange)
         theta = state["theta"]
         if not math.isfinite(np.vdot(theta, theta)) and not np.isfinite(theta).all():  # Quick test first.
             cause = "θ became NaN" if np.isnan(theta).any() else "overflow: θ became infinite"
@@ -163,7 +178,7 @@ class Stack:
         self.tick += 1
         self.round, self.exchange = divmod(self.tick, self._exchanges)
         if not self.exchange:
-            self._used.append((step, gain, self._deviations[offset], self._grids[offset]))
+            self._used.append((step, gain, self._deviations[offset], self._grids[offset], self._active))
 
     def sent(self, channel: str) -> Floats:
         """What the agents last released on this channel; before that, the variable itself."""
@@ -180,7 +195,8 @@ class Stack:
             try:
                 # Having spent its budget, an agent leaves its data alone.
                 spent = self.round >= self._first_stop and self.round >= self._stops[row]
-                gradients[..., row, :] = 0 if spent else source(points[..., row, :], self.round)
+                idle = spent or (self._irregular and not self._active[row])
+                gradients[..., row, :] = 0 if idle else source(points[..., row, :], self.round)
             except InputError as error:
                 revealing = not isinstance(error, StreamEnded)
                 raise AgentError(self.plans[row].index, self.round, str(error), revealing) from error
@@ -199,18 +215,48 @@ class Stack:
     def _fail(self, bad: Flags, cause: str, revealing: bool = False) -> None:
         raise AgentError(self.plans[int(np.argwhere(bad)[0, -2])].index, self.round, cause, revealing)
 
+    def save(self, row: int) -> dict[str, Any]:
+        """One agent between two rounds. Draws and streams need no saving: they follow from the round."""
+        return {
+            "round": self.round,
+            "skipped": self.skipped.item(row),
+            "state": {name: value[row] for name, value in self.state.items()},
+            "releases": {
+                name: (r.channel, r.numbers[row], None if r.grid is None else r.grid[row])
+                for name, r in self.releases.items()
+            },
+        }
+
+    def restore(self, saved: Sequence[dict[str, Any]]) -> None:
+        self.round = saved[0]["round"]
+        self.tick = self.round * self._exchanges
+        self.skipped = np.array([own["skipped"] for own in saved])
+        self.state = {name: np.array([own["state"][name] for own in saved]) for name in saved[0]["state"]}
+        for name in saved[0]["releases"]:
+            channels, numbers, grids = zip(*(own["releases"][name] for own in saved), strict=True)
+            self.releases[name] = Release(
+                channels[0], np.array(numbers), None if grids[0] is None else np.array(grids)
+            )
+
     def take_ledgers(self) -> list[Ledger]:
         """Each agent's account of the rounds finished since the last call."""
         used, self._used = self._used, []
         shape = len(used), len(self.plans)
-        steps, gains, deviations = (np.array([entry[i] for entry in used]).reshape(shape).T for i in range(3))
+        steps, gains, deviations, active = (
+            np.array([entry[i] for entry in used]).reshape(shape).T for i in (0, 1, 2, 4)
+        )
         grids = (
             np.array([entry[3] for entry in used]).reshape(len(used), len(self._private), len(self.plans)).T
         )
         names, start = [channel.name for channel in self._private], self.round - len(used)
         return [
             plan.ledger(
-                start, steps[row], gains[row], deviations[row], dict(zip(names, grids[row], strict=True))
+                start,
+                steps[row],
+                gains[row],
+                deviations[row],
+                dict(zip(names, grids[row], strict=True)),
+                active[row].astype(bool),
             )
             for row, plan in enumerate(self.plans)
         ]

@@ -12,6 +12,7 @@ from ldpnet.config.setup import Setup, measured_curvature
 from ldpnet.config.stability import FATAL_GROWTH, WORRYING_GROWTH, bearable_step, error_growth
 from ldpnet.errors import SettingError, listing
 from ldpnet.problems.sensor import Sensor
+from ldpnet.topology.faults import Spans
 
 FATAL_GAIN = 1e3
 SWAMPING_SCALE = 100
@@ -30,7 +31,7 @@ def check_setup(setup: Setup) -> list[str]:
         warnings.append(str(error))
     if isinstance(setup.config.algorithm, Tracking):
         warnings.extend(_exponents(setup))
-    return [*warnings, *_streams(setup), *_targets(setup)]
+    return [*warnings, *_streams(setup), *_targets(setup), *_faults(setup)]
 
 
 def _refuse_huge_gain(setup: Setup) -> None:
@@ -128,4 +129,29 @@ def _targets(setup: Setup) -> Iterator[str]:
         yield (
             f"the target takes a grid or noise of {max(scales):.3g}, which will swamp most models; "
             "fewer rounds, `smooth` with gradient_at: broadcast, or `gaussian` need less"
+        )
+
+
+def _faults(setup: Setup) -> Iterator[str]:
+    names, last = setup.network.names, setup.config.rounds
+    links = [link for plan in setup.plans for link in plan.outgoing.values()]
+    presences = [plan.presence for plan in setup.plans if plan.presence]
+
+    def lasts(spans: Spans) -> bool:
+        return any(start < last <= stop for start, stop in spans)
+
+    if dead := [f"{names[k.sender]}→{names[k.receiver]}" for k in links if k.loss == 1 or lasts(k.outages)]:
+        yield (
+            f"the links {listing(dead)} never return; their last "
+            "messages stay in use, which will bias the result"
+        )
+    if gone := [names[presence.agent] for presence in presences if lasts(presence.absences)]:
+        yield (
+            f"the agents {listing(gone)} never return; their last "
+            "messages stay in use, which will bias the result"
+        )
+    if (links or presences) and not setup.config.algorithm.bears_stale:
+        yield (
+            "this algorithm counts on every message arriving in its "
+            "round; under faults it may drift or explode"
         )

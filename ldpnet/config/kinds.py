@@ -58,7 +58,7 @@ class Family:
         for name, known in self.members.items():
             if known is member:
                 return name
-        if member.__module__.startswith(_FILE_MODULE):
+        if member.__module__.startswith(FILE_MODULE):
             return f"{sys.modules[member.__module__].__file__}:{member.__name__}"
         for point in entry_points(group=self.entry_point_group):
             if point.value == f"{member.__module__}:{member.__qualname__}":
@@ -66,12 +66,12 @@ class Family:
         return "python"
 
 
-_FILE_MODULE = "ldpnet_user_"
+FILE_MODULE = "ldpnet_user_"
 
 
 def _load_file(path: Path) -> ModuleType:
     path = path.resolve()
-    name = _FILE_MODULE + hashlib.sha256(bytes(path) + path.read_bytes()).hexdigest()[:16]
+    name = FILE_MODULE + hashlib.sha256(bytes(path) + path.read_bytes()).hexdigest()[:16]
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec is not None and spec.loader is not None

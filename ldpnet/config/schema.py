@@ -8,6 +8,7 @@ from annotated_types import Ge, Le, MinLen
 from ldpnet.agents.algorithm import Algorithm
 from ldpnet.agents.mechanisms import Mechanism, Rounding
 from ldpnet.agents.tracking import Tracking
+from ldpnet.config.faults import Faults
 from ldpnet.options import Fraction, Options, Positive, PositiveCount, Probability
 from ldpnet.problems.datasets import DataSource
 from ldpnet.problems.models import Model
@@ -40,13 +41,17 @@ class MonitorOptions(Options):
 @dataclass(frozen=True)
 class RuntimeOptions(Options):
     """A process with no sign of life for `stall_timeout` seconds is stalled, and so is one whose single
-    round computes for longer than `round_timeout` seconds."""
+    round computes for longer than `round_timeout` seconds. A checkpoint is taken every twentieth of the run
+    and at least every 10,000 rounds, or `checkpoint_every` so many. `on_crash: restart` brings a killed
+    agent back."""
 
     engine: Literal["processes", "inline"] = "processes"
     transport: Literal["auto", "ipc", "tcp"] = "auto"
     start_method: Literal["auto", "fork", "spawn"] = "auto"
     stall_timeout: Annotated[float, Ge(1)] = 5.0
     round_timeout: Positive = 3600.0
+    checkpoint_every: PositiveCount | None = None
+    on_crash: Literal["fail", "restart"] = "fail"
 
 
 Choices = dict[str, Annotated[list[Any], MinLen(1)]]
@@ -94,6 +99,7 @@ class Config(Options):
     model: Model
     algorithm: Algorithm = field(default_factory=Tracking)
     mechanism: Mechanism = field(default_factory=Rounding)
+    faults: Faults = field(default_factory=Faults)
     trace: Literal["full", "none"] = "full"
     wire: Literal["auto", "plain", "packed"] = "auto"
     monitor: MonitorOptions = field(default_factory=MonitorOptions)

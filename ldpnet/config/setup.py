@@ -15,6 +15,7 @@ from ldpnet.agents.noise import EpsilonTargets, Gaussian
 from ldpnet.agents.plan import Links, Plan
 from ldpnet.agents.schedules import PowerLaw, Schedule, Tabulated
 from ldpnet.arrays import AgentName, Floats
+from ldpnet.config.faults import compile_faults
 from ldpnet.config.kinds import FAMILIES
 from ldpnet.config.schema import Config, TwoGraphs
 from ldpnet.config.stability import bearable_step
@@ -26,7 +27,8 @@ from ldpnet.problems.records import Records, RowBounds
 from ldpnet.problems.streams import Arrivals
 from ldpnet.problems.supplied import Arrays, Supplied
 from ldpnet.randomness import Key
-from ldpnet.topology.graphs import GraphKind
+from ldpnet.topology.faults import Link
+from ldpnet.topology.graphs import GraphKind, Switching
 from ldpnet.topology.network import Network, build_network
 
 
@@ -107,6 +109,8 @@ def network_of(config: Config) -> Network:
     if isinstance(config.topology, TwoGraphs):
         if config.algorithm.needs not in ("rooted", "none"):
             raise SettingError("topology", "this algorithm runs on one graph, not on one each for θ and ψ")
+        if isinstance(config.topology.theta, Switching) or isinstance(config.topology.psi, Switching):
+            raise SettingError("topology", "a `switching` graph serves θ and ψ alike")
         return build_network(
             build(config.topology.theta, "topology.theta"), build(config.topology.psi, "topology.psi")
         )
@@ -197,6 +201,12 @@ def _plans(
         config.data.stream.arrivals(size, features, sampling, i) for i, size in enumerate(problem.sizes)
     ]
     noises = _noises(config, network, arrivals)
+    faulty, presences = compile_faults(
+        config.faults, network, Key.from_seed(config.seed, "public"), config.algorithm.exchanges
+    )
+    incoming, outgoing = ([dict[int, Link]() for _ in network.names] for _ in range(2))
+    for (sender, receiver), link in faulty.items():
+        incoming[receiver][sender] = outgoing[sender][receiver] = link
     return [
         Plan(
             index=i,
@@ -220,6 +230,9 @@ def _plans(
             key=secret,
             wire_view=config.monitor.view == "wire",
             hub=network.hub,
+            presence=presences[i],
+            incoming=incoming[i],
+            outgoing=outgoing[i],
             packed=isinstance(config.mechanism, Compressor)
             if config.wire == "auto"
             else config.wire == "packed",

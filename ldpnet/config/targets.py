@@ -69,11 +69,29 @@ def with_targets(setup: Setup) -> Setup:
     return replace(setup, plans=plans, config=config, tallies=tallies)
 
 
-def _within(delta: float | None, epsilon: float | None, loss: Loss) -> bool:
+def with_frozen_targets(setup: Setup) -> Setup:
+    """For more rounds on the grids or noise of an earlier calibration, which must still meet its targets."""
+    plans = []
+    for plan, delta, epsilon in zip(
+        setup.plans, *(mechanism_option(setup, f"target_{n}") for n in ("delta", "epsilon")), strict=True
+    ):
+        if delta or epsilon:
+            terms, plan = _covered(setup, plan, "mechanism"), _must_last(plan)
+            last = last_affordable_round(
+                plan, terms, partial(_within, None if epsilon else delta, epsilon, margin=-1e-12)
+            )
+            if last is not None:
+                target = f"ε = {epsilon:g}" if epsilon else f"δ = {delta:g}"
+                raise InputError(f"agent {plan.name} would pass its target of {target} after {last:,} rounds")
+        plans.append(plan)
+    return replace(setup, plans=plans)
+
+
+def _within(delta: float | None, epsilon: float | None, loss: Loss, margin: float = 1e-10) -> bool:
     # The margin keeps float error between two ways of adding up from passing a budget.
-    fits_delta = delta is None or loss.delta <= delta * (1 - 1e-10)
+    fits_delta = delta is None or loss.delta <= delta * (1 - margin)
     return fits_delta and (
-        epsilon is None or (loss.epsilon is not None and loss.epsilon <= epsilon * (1 - 1e-10))
+        epsilon is None or (loss.epsilon is not None and loss.epsilon <= epsilon * (1 - margin))
     )
 
 
@@ -114,6 +132,14 @@ def refuse_contradictions(setup: Setup) -> None:
     ):
         raise SettingError(
             "mechanism.target_delta", "this mechanism's ε is pure, so give one target, not both"
+        )
+    if getattr(config.algorithm, "eigenvector", None) == "online" and any(
+        p.outgoing or p.presence for p in setup.plans
+    ):
+        raise SettingError(
+            "algorithm.eigenvector",
+            "`online` cannot run with faults or a changing graph: a stale z changes the gain, and δ with it, "
+            "by orders of magnitude. Use `none` or `exact`",
         )
     if poisson and config.algorithm.gradient != "batch":
         raise SettingError("data.stream.mode", "`poisson` draws batches; set algorithm.gradient: batch")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -44,6 +44,10 @@ def _hints(cls: type) -> dict[str, Any]:
 
 def _value(hint: Any, value: Any, key: str, folder: Path) -> Any:
     choices = get_args(hint)
+    if get_origin(hint) is list and (is_dataclass(choices[0]) or choices[0] in FAMILIES):
+        if not isinstance(value, list):
+            raise SettingError(key, f"expected a list, not {_shown(value)}")
+        return [_value(choices[0], item, _join(key, place), folder) for place, item in enumerate(value)]
     if TwoGraphs in choices:
         hint = TwoGraphs if isinstance(value, dict) and value.keys() & {"theta", "psi"} else GraphKind
     elif type(None) in choices and is_dataclass(choices[0]):
@@ -174,6 +178,8 @@ def _shown(value: Any) -> str:
 
 def to_plain(options: Any) -> Any:
     """The settings, defaults included, as `validate` reads them. Python functions are left out."""
+    if isinstance(options, list) and options and is_dataclass(options[0]):
+        return [to_plain(item) for item in options]
     if not is_dataclass(options):
         return _with_paths(options, str)
     plain = {f.name: getattr(options, f.name) for f in fields(options)}

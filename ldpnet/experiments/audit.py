@@ -129,9 +129,18 @@ def _local_log_ratios(
             min(rounds, plan.stops_at if plan.stops_at is not None else rounds),
             setup.config.data.records_per_person,
         )
-        uses = active * people if plan.algorithm.gradient == "history" else min(active, 1) * people
+        present = plan.active(0, active)
+        uses = people * int(
+            present.sum()
+            if plan.algorithm.gradient == "history"
+            else (present & (arrivals.counts(0, active) > 0)).any()
+        )
         if plan.algorithm.gradient == "batch" and arrivals.mode == "resample":
-            uses = int(np.sort(np.bincount(arrivals.draws(0, active)))[-people:].sum())
+            uses = int(
+                np.sort(
+                    np.bincount(arrivals.draws(0, active), np.repeat(present, arrivals.counts(0, active)))
+                )[-people:].sum()
+            )
         epsilon = 1 / plan.deviations(0, 1).item()
         coordinates = sampled_coordinates(epsilon, len(plan.start))
         ones, share = np.ones((runs, coordinates)), epsilon / coordinates

@@ -76,7 +76,8 @@ def _run(source: Source, cell: Cell | None) -> Outcome:
     refuse_without_data(setup)
     with tempfile.TemporaryDirectory(prefix="ldpnet-") as scratch:
         folder = RunFolder(claim_folder(Path(scratch), "cell"))
-        summary = execute(setup, open_run(setup, forecast(setup), folder), StopRequest())
+        with folder.locked() as lock:
+            summary = execute(setup, open_run(setup, forecast(setup), folder), StopRequest(), lock)
         if summary["status"] != "complete":
             raise RunError(summary["error"] or "interrupted")
         result = Result.read(folder)

@@ -95,7 +95,7 @@ class Comparison(Study):
         """Exact averaging of all gradients on a star is central gradient descent."""
         algorithm, names = self.config.algorithm, network_of(self.config).names
         star = {"edges": [[names[0], name] for name in names[1:]], "agents": names, "directed": False}
-        plain = {"mechanism": "none", "model.clip": None, "topology": star}
+        plain = {"mechanism": "none", "model.clip": None, "topology": star, "faults": {}}
         entries = []
         for name, kind in ((ALONE, "alone"), (CENTRAL, "fedavg")):
             rule = {

@@ -62,7 +62,12 @@ class Study:
         self.config = validated(source)
         self.keep: Path | None = None
         monitor = self.config.monitor
-        settings: dict[str, Any] = {"runtime.engine": "inline", "compare": None, "sweep": None}
+        settings: dict[str, Any] = {
+            "runtime.engine": "inline",
+            "runtime.checkpoint_every": 10**9,
+            "compare": None,
+            "sweep": None,
+        }
         settings |= {"trace": source.values.get("trace", "none")}
         settings |= {"monitor.evaluations": monitor.evaluations or EVALUATIONS}
         self.base = source.changed(settings, source.name)

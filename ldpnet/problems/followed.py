@@ -1,7 +1,7 @@
 """An agent's file or pipe that is still being written, as records."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -32,18 +32,14 @@ class Followed:
 class Feed:
     """Each round waits for its records, so that their number says nothing about what they hold.
 
-    `ended_at` is how many records there were, once the `lines` have ended. `keep` is called before a
-    batch is used.
+    `ended_at` is how many records there were, once the `lines` have ended.
     """
 
-    def __init__(
-        self, source: Followed, model: Model, lines: Iterator[str], keep: Callable[[], None]
-    ) -> None:
+    def __init__(self, source: Followed, model: Model, lines: Iterator[str]) -> None:
         self.ended_at: int | None = None
         self._source = source
         self._model = model
         self._rows = self._parsed(lines)
-        self._keep = keep
 
     def _parsed(self, lines: Iterator[str]) -> Iterator[Row]:
         pattern = self._source.pattern
@@ -75,7 +71,6 @@ class Feed:
             wanted = 0 if self.ended_at is not None else arrivals.received(t + 1) - received
             rows = [row for _, row in zip(range(wanted), self._rows, strict=False)]
             received += len(rows)
-            self._keep()
             if len(rows) < wanted:
                 self.ended_at = received
                 if source.must_last or not received:

@@ -10,9 +10,9 @@ import pandas as pd
 
 from ldpnet.config.load import plain_yaml
 from ldpnet.errors import InputError
-from ldpnet.report.figures import YARDSTICKS, Figure, audit_bars, curves, intervals, network
+from ldpnet.report.figures import LABELS, YARDSTICKS, Figure, audit_bars, curves, intervals, network
 from ldpnet.runtime.folder import RunFolder, read_json
-from ldpnet.runtime.metrics import MetricsReader, Tail
+from ldpnet.runtime.metrics import FAULTS, MetricsReader, Tail
 from ldpnet.views import audit, study, tables
 
 
@@ -52,6 +52,11 @@ def _run(path: Path, manifest: dict[str, Any]) -> Contents:
         table["bits"] = 8 * table.groupby("round").bytes_sent.transform("sum")
         table["delta_unlimited"] = [agents[index]["delta_unlimited"] for index in table["index"]]
         figures += _progress(table, "agent", "Each agent's")
+        figures += [
+            curves(name, f"Faults: {LABELS[name]} so far.", table, "agent", "round", name)
+            for name in FAULTS
+            if table[name].max() > 0
+        ]
     return Contents(
         f"Run: {summary['method']}",
         [line.plain for line in (tables.summary_headline(summary), *tables.summary_words(summary))],

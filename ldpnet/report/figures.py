@@ -27,6 +27,9 @@ LABELS = {
     "rmse": "test RMSE",
     "delta": "certified δ of the worst agent",
     "delta_bound": "bound on δ",
+    "lost": "frames lost on their way to the agent",
+    "late": "frames that reached the agent late",
+    "skipped": "rounds skipped",
 }
 
 
@@ -90,7 +93,13 @@ def curves(
             axes.plot(ends, np.exp(rate[1]) * ends ** rate[0], "k--", label=f"fit: $t^{{{rate[0]:.2f}}}$")
         if y == "delta_bound" and table[y].max() >= 1:
             axes.axhline(1, color="k", lw=0.8, label="no guarantee above")
-        _finish(axes, x, y, y == "gap" or (x == "bits" and by != "agent"), wide)
+        _finish(
+            axes,
+            x,
+            y,
+            y == "gap" or (x == "bits" and by != "agent") or (y == "delta_bound" and table[x].max() > 1000),
+            wide,
+        )
 
     return Figure(name, caption, table, draw)
 

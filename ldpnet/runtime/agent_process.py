@@ -1,91 +1,96 @@
 """One agent as an OS process."""
 
+import contextlib
 import pickle
 import traceback
+from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ldpnet.agents.stack import Stack
-from ldpnet.errors import AgentError, Cancelled
+from ldpnet.errors import AgentError, Cancelled, RunError
+from ldpnet.runtime.checkpoint import read_checkpoint
 from ldpnet.runtime.control import ChildStart, Control
+from ldpnet.runtime.crew import Crew
 from ldpnet.runtime.job import AgentJob
-from ldpnet.runtime.journal import connected
-from ldpnet.runtime.telemetry import Reporter
-from ldpnet.transport.inbox import Inbox
 from ldpnet.transport.sockets import Sockets
-from ldpnet.transport.trace import TraceWriter
-from ldpnet.transport.wire import Outbox
 
 TELEMETRY_QUEUE = 8
 
 
 def agent_main(start: ChildStart) -> None:
     control = Control(start)
+    running = None
     try:
         job: AgentJob = pickle.loads(start.pickled_job)  # From our own launcher, through a pipe.
+        if start.restarted and (saved := read_checkpoint(job.folder)):
+            job = replace(job, saved=saved[job.plan.index])
         with np.errstate(all="ignore"):
             agent = _Agent(job, start, control)
             control.say("ready", address=agent.sockets.address)
             if order := control.wait_for("start"):
+                running = agent
                 agent.run(order)
     except Exception as error:
         _report_failure(control, error)
     control.phase = "finished"
-    control.wait_for("exit")
+    while (order := control.orders.get())["kind"] != "exit":
+        if running:
+            running.obey(order)
 
 
 def _report_failure(control: Control, error: Exception) -> None:
     traceback.print_exception(error)
-    cause = error.cause if isinstance(error, AgentError) else f"{type(error).__name__}: {error}"
-    control.say("failed", round=control.round, cause=cause, revealing=getattr(error, "revealing", False))
+    cause = str(error) if isinstance(error, RunError | OSError) else f"{type(error).__name__}: {error}"
+    revealing = isinstance(error, AgentError) and error.revealing
+    control.say("failed", round=control.round, cause=getattr(error, "cause", cause), revealing=revealing)
 
 
 class _Agent:
     def __init__(self, job: AgentJob, start: ChildStart, control: Control) -> None:
-        plan = job.plan
         self._job = job
         self._control = control
-        self._stack = Stack([connected(plan, job.folder, lambda: control.aborted)])
-        self._inbox = Inbox(plan)
-        self._outbox = Outbox(plan)
-        self._trace = TraceWriter(job.folder.trace, job.trace_header) if job.trace_header else None
-        self._released = 0
-        # No agent leads another by `agents` rounds, so queues of this length never fill.
-        self._queue = 2 * plan.agents + 16
-        edges = sum(len(audience.receivers) for audience in self._outbox.audiences)
-        self.sockets = Sockets(start.ipc_folder, str(plan.index), self._queue, edges)
+        self._crew = Crew([job], lambda: control.aborted)
+        self._inbox, self._audiences = self._crew.inboxes[0], self._crew.outboxes[0].audiences
+        # What a neighbour would need again, were it to restart from the last checkpoint.
+        self._retained: deque[tuple[int, list[bytes]]] = deque()
+        # No agent leads another by `agents` exchanges, so queues of this length never fill.
+        self._queue = 0 if job.restartable else 2 * job.plan.agents + 16
+        edges = sum(len(audience.receivers) for audience in self._audiences)
+        self.sockets = Sockets(start.ipc_folder, str(job.plan.index), self._queue, edges)
 
     def run(self, order: dict[str, Any]) -> None:
-        addresses = dict(order["peers"])
+        addresses, crew = dict(order["peers"]), self._crew
         self._links = [
-            [self.sockets.connect(addresses[receiver], self._queue) for receiver in audience.receivers]
-            for audience in self._outbox.audiences
+            [
+                self.sockets.connect(receiver, addresses[receiver], self._queue)
+                for receiver in audience.receivers
+            ]
+            for audience in self._audiences
         ]
-        to_monitor = self.sockets.connect(order["monitor"], TELEMETRY_QUEUE)
-        reporter = Reporter(self._stack, [self._outbox], self._job.evaluations)
+        self._to_monitor = self.sockets.connect("monitor", order["monitor"], TELEMETRY_QUEUE)
         try:
-            while self._stack.round < self._job.plan.rounds and self._exchange():
-                if not self._stack.exchange and reporter.after_round():
-                    self._send(to_monitor, reporter.reports(self._inbox.malformed)[0].encode())
-            if self._trace:
-                self._trace.close()
+            crew.begin()
+            with contextlib.suppress(Cancelled):
+                while crew.stack.round < self._job.plan.rounds:
+                    self._exchange()
+            crew.close()
         except Exception as error:
             _report_failure(self._control, error)
-        self._send(to_monitor, reporter.reports(self._inbox.malformed, self._released)[0].encode())
-        self._control.say("done", rounds=self._stack.round)
+        self._send(self._to_monitor, crew.reports(final=True)[0].encode())
+        self._control.say("done", rounds=crew.stack.round)
 
-    def _exchange(self) -> bool:
-        """False if the run was stopped instead."""
-        control, stack, inbox = self._control, self._stack, self._inbox
-        if not stack.exchange and not control.may_begin(stack.round):
-            return False
+    def _exchange(self) -> None:
+        control, crew, inbox = self._control, self._crew, self._inbox
+        if not crew.stack.exchange and not control.may_begin(crew.stack.round):
+            raise Cancelled
         control.phase = "computing"
-        frames = self._outbox.frames(stack.tick, stack.release())
-        self._released = stack.round + 1
-        if self._trace:
-            self._trace.append(frames)
+        frames = crew.release()[1][0]
+        if self._job.restartable:
+            self._take_orders()
+            self._retained.append((crew.stack.round, frames))
         for frame, links in zip(frames, self._links, strict=True):
             for link in links:
                 if not link(frame):
@@ -93,18 +98,16 @@ class _Agent:
         control.phase = "waiting"
         while not inbox.is_complete():
             if not self._receive() and control.aborted:
-                return False
+                raise Cancelled
         control.phase = "computing"
-        try:
-            stack.advance(inbox.mix())
-        except Cancelled:
-            return False
-        return True
+        if crew.advance(inbox.mix()):
+            self._send(self._to_monitor, crew.reports()[0].encode())
 
     def _receive(self) -> bool:
         data = self.sockets.receive()
         if data is None:
             self._control.waiting_for = self._inbox.missing()
+            self._take_orders()
         else:
             self._inbox.accept(data)
         return data is not None
@@ -114,3 +117,20 @@ class _Agent:
         self._control.phase = "sending"
         while not link(data):
             self._receive()
+
+    def _take_orders(self) -> None:
+        while not self._control.orders.empty():
+            if (order := self._control.orders.get())["kind"] == "exit":
+                raise SystemExit
+            self.obey(order)
+
+    def obey(self, order: dict[str, Any]) -> None:
+        if order["kind"] == "checkpointed":
+            while self._retained and self._retained[0][0] < order["round"]:
+                self._retained.popleft()
+        for number, audience in enumerate(self._audiences if order["kind"] == "resend" else ()):
+            if order["receiver"] in audience.receivers:
+                link = self.sockets.connect(order["receiver"], order["address"], self._queue)
+                self._links[number][audience.receivers.index(order["receiver"])] = link
+                for _, frames in self._retained:
+                    link(frames[number])

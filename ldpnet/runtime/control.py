@@ -7,6 +7,8 @@ beat    →                   round and phase, twice a second
         ←   pause           on Ctrl-C; answered by `paused` with the rounds it has begun
         ←   stop            at the largest of those, so that all end together
         ←   abort           after a failure: stop where you are
+        ←   checkpointed    passed on from the monitor: earlier frames will not be needed again
+        ←   resend          to a restarted neighbour, at its new address
 done    →                   or `failed`; it stays until `exit`, so that its queues drain
 """
 
@@ -37,6 +39,7 @@ class ChildStart(NamedTuple):
     pickled_job: bytes
     import_path: list[str]
     ipc_folder: Path | None
+    restarted: bool = False
 
 
 class Control:

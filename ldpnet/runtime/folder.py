@@ -2,9 +2,10 @@
 
 import json
 import math
-import os
+import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any, Self
 from ldpnet.errors import InputError
 
 FORMAT = 1
+LOCK_SECONDS = 15
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
@@ -28,11 +30,18 @@ def to_json(value: Any, indent: int | None = None) -> str:
     return json.dumps(finite(value), indent=indent)
 
 
-def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
+def write_whole(path: Path, content: bytes) -> None:
     """A reader sees the whole file or none of it."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    partial.write_text(to_json(value, indent) + "\n", encoding="utf-8")
-    partial.replace(path)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
+    write_whole(path, to_json(value, indent).encode() + b"\n")
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -64,6 +73,21 @@ def claim_folder(out: Path | None, stem: str) -> Path:
         if out:
             break
     raise InputError(f"{out} already exists and is not empty; choose another --out")
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:  # A file system without locks has other errors, and must not stop a run.
+        return not isinstance(error, BlockingIOError | PermissionError)
+    return True
 
 
 @dataclass(frozen=True)
@@ -115,6 +139,21 @@ class RunFolder:
     @property
     def states(self) -> Path:
         return self.path / "private" / "states.records"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "private" / "checkpoint.records"
+
+    @contextmanager
+    def locked(self) -> Iterator[int]:
+        """Gives a descriptor. The lock lasts until every process that was handed it has ended."""
+        with (self.path / "private" / "lock").open("ab") as file:
+            deadline = time.monotonic() + LOCK_SECONDS
+            while not _try_lock(file.fileno()):  # A killed launcher's agents take a moment to stop.
+                if time.monotonic() > deadline:
+                    raise InputError(f"the run in {self.path} is still going on")
+                time.sleep(0.05)
+            yield file.fileno()
 
     def journal(self, index: int) -> Path:
         return self.path / "private" / "journal" / f"agent-{index:05d}.records"

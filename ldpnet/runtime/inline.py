@@ -6,16 +6,14 @@ import traceback
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ldpnet.agents.algorithm import State
 from ldpnet.agents.mixing import Mixers
-from ldpnet.agents.stack import Stack
 from ldpnet.errors import AgentError, Cancelled
+from ldpnet.runtime.crew import Crew
 from ldpnet.runtime.job import Ending, Job
-from ldpnet.runtime.journal import connected
 from ldpnet.runtime.monitor import Monitor
 from ldpnet.runtime.signals import StopRequest
-from ldpnet.runtime.telemetry import Reporter
-from ldpnet.transport.trace import TraceWriter
-from ldpnet.transport.wire import Outbox
+from ldpnet.transport.wire import decode
 
 TRACE_BUFFER_BYTES = 1 << 16
 
@@ -27,29 +25,18 @@ def run_inline(job: Job, stop: StopRequest) -> None:
 
 
 def _run(job: Job, stop: StopRequest) -> None:
-    folder = job.folder
-    plans = [connected(plan, folder, lambda: stop.requested) for plan in job.plans]
-    stack, monitor = Stack(plans), Monitor(job)
-    mix = Mixers(plans)
-    outboxes = [Outbox(plan, row) for row, plan in enumerate(plans)]
-    traces = [
-        TraceWriter(folder.trace, a.trace_header, TRACE_BUFFER_BYTES) for a in job.agents if a.trace_header
-    ]
-    reporter = Reporter(stack, outboxes, job.agents[0].evaluations)
-    pids = [os.getpid()] * len(plans)
+    plans, folder = job.plans, job.folder
+    # Only if every frame is fresh can all inboxes be one matrix product.
+    mix = Mixers(plans) if all(plan.is_steady for plan in plans) else None
+    crew, monitor = Crew(job.agents, lambda: stop.requested, mix is None, TRACE_BUFFER_BYTES), Monitor(job)
+    stack, pids = crew.stack, [os.getpid()] * len(plans)
     folder.log("info", f"started {len(plans)} agents inline", {"event": "started", "pids": pids})
-    released = 0
     try:
+        crew.begin()
         while stack.round < plans[0].rounds and (stack.exchange or not stop.requested):
-            releases = stack.release()
-            released = stack.round + 1
-            for row, outbox in enumerate(outboxes):
-                frames = outbox.frames(stack.tick, releases)
-                if traces:
-                    traces[row].append(frames)
-            stack.advance(mix(releases))
-            if not stack.exchange and reporter.after_round():
-                for report in reporter.reports():
+            releases, frames = crew.release()
+            if crew.advance(mix(releases) if mix else _through_inboxes(crew, frames)):
+                for report in crew.reports():
                     monitor.accept(report)
         ending = Ending("complete" if stack.round == plans[0].rounds else "interrupted", pids=pids)
     except Cancelled:
@@ -58,8 +45,16 @@ def _run(job: Job, stop: StopRequest) -> None:
         folder.output.write_text(traceback.format_exc(), encoding="utf-8")
         ending = Ending("failed", error.cause, error.agent, error.round, revealing=error.revealing, pids=pids)
     finally:
-        for trace in traces:
-            trace.close()
-    for report in reporter.reports(released=released):
+        crew.close()
+    for report in crew.reports(final=True):
         monitor.accept(report)
     monitor.finish(ending)
+
+
+def _through_inboxes(crew: Crew, frames: list[list[bytes]]) -> State:
+    for outbox, own in zip(crew.outboxes, frames, strict=True):
+        for audience, frame in zip(outbox.audiences, map(decode, own), strict=True):
+            for receiver in audience.receivers:
+                crew.inboxes[receiver].hold(frame)
+    each = [inbox.mix() for inbox in crew.inboxes]
+    return {name: np.concatenate([own[name] for own in each]) for name in each[0]}

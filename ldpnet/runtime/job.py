@@ -16,18 +16,23 @@ Status = Literal["complete", "interrupted", "failed"]
 
 @dataclass(frozen=True)
 class AgentJob:
-    """`trace_header` is None if no trace is kept."""
+    """`trace_header` is None if no trace is kept. `saved` is its part of the checkpoint to start from."""
 
     plan: Plan
     folder: RunFolder
     trace_header: dict[str, Any] | None
     evaluations: Evaluations
+    checkpoint_every: int
+    faulty: bool = False
+    restartable: bool = False
+    saved: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
 class Job:
     """The whole run, which is also all that the monitor needs. `facts` go into the summary as they are,
-    and `blueprint` into the exported model."""
+    and `blueprint` into the exported model. `events` are logged as their rounds pass. `released_before` is
+    how far each agent may have come before this run was resumed."""
 
     agents: list[AgentJob]
     terms: list[Terms | Uncovered]
@@ -35,10 +40,16 @@ class Job:
     facts: dict[str, Any]
     forecasts: list[dict[str, Any]]
     blueprint: dict[str, Any]
+    events: list[tuple[int, str]]
+    released_before: list[int]
 
     @property
     def plans(self) -> list[Plan]:
         return [agent.plan for agent in self.agents]
+
+    @property
+    def first_round(self) -> int:
+        return int(self.agents[0].saved["round"]) if self.agents[0].saved else 0
 
     @property
     def folder(self) -> RunFolder:
@@ -61,6 +72,7 @@ class Commission:
     start_method: str
     stall_timeout: float
     round_timeout: float
+    restartable: bool
 
 
 @dataclass(frozen=True)
@@ -77,3 +89,4 @@ class Ending:
     verb: str = "failed"
     revealing: bool = False
     pids: list[int] = field(default_factory=list)
+    restarted: list[int] = field(default_factory=list)

@@ -10,7 +10,6 @@ import stat
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 from ldpnet.agents.plan import Plan
@@ -24,7 +23,7 @@ POLL_SECONDS = 0.02
 LONGEST_LINE = 1 << 26
 
 
-def _growing_lines(source: Followed, cancelled: Callable[[], bool]) -> Iterator[str]:
+def _growing_lines(source: Followed, cancelled: Callable[[], bool]) -> Iterator[list[str]]:
     """Whole lines only: half of one may be all that its writer has flushed so far."""
     path = source.pattern.path
     decoder, rest = codecs.getincrementaldecoder(source.encoding)(), ""
@@ -42,7 +41,7 @@ def _growing_lines(source: Followed, cancelled: Callable[[], bool]) -> Iterator[
                 *lines, rest = (rest + decoder.decode(data)).split("\n")
                 if len(rest) > LONGEST_LINE:
                     raise InputError(f"{path} has a line of more than {LONGEST_LINE:,} characters")
-                yield from (line.strip("\r\ufeff") for line in lines)
+                yield [line.strip("\r\ufeff") for line in lines]
                 grew_at, any_read = time.monotonic(), True
             elif pipe and ready and any_read:
                 break
@@ -53,7 +52,7 @@ def _growing_lines(source: Followed, cancelled: Callable[[], bool]) -> Iterator[
     finally:
         os.close(descriptor)
     if rest.strip():
-        yield rest.strip("\r\ufeff")
+        yield [rest.strip("\r\ufeff")]
 
 
 def _wait(cancelled: Callable[[], bool]) -> None:
@@ -69,7 +68,6 @@ class Journal:
         self._path = path
         self._source = source
         self._cancelled = cancelled
-        self._unsaved: list[str] = []
 
     def lines(self) -> Iterator[str]:
         replayed, whole = 0, 0
@@ -91,16 +89,12 @@ class Journal:
             file.truncate(whole)
             file.write(b"" if whole else MAGIC + record({"format": FORMAT}))
         again = replayed * self._source.pattern.path.is_file()  # A pipe does not repeat itself.
-        for line in islice(_growing_lines(self._source, self._cancelled), again, None):
-            self._unsaved.append(line)
-            yield line
-        self.save()
+        for lines in _growing_lines(self._source, self._cancelled):
+            fresh, again = lines[again:], max(0, again - len(lines))
+            if fresh:
+                self._append(fresh)
+                yield from fresh
         self._append(None)
-
-    def save(self) -> None:
-        if self._unsaved:
-            self._append(self._unsaved)
-            self._unsaved = []
 
     def _append(self, entry: list[str] | None) -> None:
         with self._path.open("ab") as file:
@@ -112,7 +106,7 @@ def connected(plan: Plan, folder: RunFolder, cancelled: Callable[[], bool] | Non
     if not isinstance(plan.shard, Followed):
         return plan
     journal = Journal(folder.journal(plan.index), plan.shard, cancelled)
-    return replace(plan, shard=Feed(plan.shard, plan.model, journal.lines(), journal.save))
+    return replace(plan, shard=Feed(plan.shard, plan.model, journal.lines()))
 
 
 def as_it_arrived(plan: Plan, folder: RunFolder) -> Plan:

@@ -1,5 +1,7 @@
 """A run from start to end: fill the folder, drive an engine, and see that a summary gets written."""
 
+import hashlib
+import json
 import math
 import os
 import platform
@@ -9,10 +11,10 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
-
 from ldpnet.accounting.tally import Tally
+from ldpnet.config.kinds import FILE_MODULE
 from ldpnet.config.load import to_yaml
+from ldpnet.config.schema import Config
 from ldpnet.config.setup import Setup
 from ldpnet.config.validate import to_plain
 from ldpnet.errors import InputError, RunError
@@ -29,6 +31,7 @@ from ldpnet.transport.trace import trace_header
 EVALUATIONS = 500
 EVALUATED_ROWS = 50_000
 DRAWN_AGENTS = 300
+FEWEST_BETWEEN_CHECKPOINTS = 50
 
 
 @cache
@@ -63,16 +66,7 @@ def refuse_without_data(setup: Setup) -> None:
 
 def open_run(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
     """Write what describes the run into its new folder. `outlook` is the forecast."""
-    config, names = setup.config, setup.network.names
-    options = config.monitor
-    count = options.evaluations or max(10, min(EVALUATIONS, EVALUATED_ROWS // len(names)))
-    evaluations = Evaluations.spread(config.rounds, count, options.history)
-    if options.every:
-        evaluations = Evaluations(options.every, frozenset(), options.history)
-    if options.average:
-        evaluations = replace(
-            evaluations, averaged_from=config.rounds - math.ceil(options.average * config.rounds)
-        )
+    config = setup.config
     if config.secure:
         folder.key.touch(mode=0o600)
         folder.key.write_bytes(setup.plans[0].key.secret)
@@ -88,29 +82,89 @@ def open_run(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
         "format": FORMAT,
         "started": time.time(),
         "launcher_pid": os.getpid(),
-        "data_fingerprint": fingerprint(setup.problem.shards),
+        "data_fingerprint": data_fingerprint(setup),
+        "config_fingerprint": config_fingerprint(to_plain(config), config),
+        "graph_fingerprint": graph_fingerprint(setup),
         "classes": setup.problem.classes,
-        "links": np.argwhere((setup.network.theta + setup.network.psi).toarray().T).tolist()
-        if len(names) <= DRAWN_AGENTS
-        else None,
+        "links": setup.network.edges if setup.network.size <= DRAWN_AGENTS else None,
         "versions": versions(),
     }
     write_json(folder.manifest, manifest)
-    public = _public_settings(setup)
-    absolute = RunFolder(folder.path.absolute())
+    return plan_job(setup, outlook, folder)
+
+
+def data_fingerprint(setup: Setup) -> str:
+    return fingerprint([*setup.problem.shards, setup.problem.test])
+
+
+def graph_fingerprint(setup: Setup) -> str:
+    weights = [
+        (m.indptr.tolist(), m.indices.tolist(), m.data.tolist())
+        for m in (setup.network.theta, setup.network.psi)
+    ]
+    return hashlib.sha256(json.dumps([setup.network.names, weights]).encode()).hexdigest()
+
+
+def config_fingerprint(values: dict[str, Any], config: Config) -> str:
+    """Of the settings but `rounds`, and of the users' code that they name."""
+    code = [type(section).__module__ for section in vars(config).values()]
+    parts = [values | {"rounds": None}, [module for module in code if module.startswith(FILE_MODULE)]]
+    parts = json.loads(json.dumps(parts), parse_int=float)  # Reading a config turns 1.0 into 1.
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def _evaluations(config: Config, agents: int) -> Evaluations:
+    options = config.monitor
+    count = options.evaluations or max(10, min(EVALUATIONS, EVALUATED_ROWS // agents))
+    evaluations = Evaluations.spread(config.rounds, count, options.history)
+    if options.every:
+        evaluations = Evaluations(options.every, frozenset(), options.history)
+    if options.average:
+        return replace(evaluations, averaged_from=config.rounds - math.ceil(options.average * config.rounds))
+    return evaluations
+
+
+def plan_job(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
+    config, names, public = setup.config, setup.network.names, _public_settings(setup)
+    shared = AgentJob(
+        setup.plans[0],
+        RunFolder(folder.path.absolute()),
+        None,
+        _evaluations(config, len(names)),
+        config.runtime.checkpoint_every or max(FEWEST_BETWEEN_CHECKPOINTS, min(config.rounds // 20, 10_000)),
+        faulty=any(plan.outgoing or plan.presence for plan in setup.plans),
+        restartable=config.runtime.on_crash == "restart",
+    )
     agents = [
-        AgentJob(
-            plan, absolute, None if config.trace == "none" else trace_header(plan, names, public), evaluations
+        replace(
+            shared,
+            plan=plan,
+            trace_header=None if config.trace == "none" else trace_header(plan, names, public),
         )
         for plan in setup.plans
     ]
-    facts = {"engine": config.runtime.engine, "simulation": not config.secure, "view": options.view}
+    facts = {"engine": config.runtime.engine, "simulation": not config.secure, "view": config.monitor.view}
     facts |= {key: outlook[key] for key in ("method", "records_per_person", "epsilon_adjacency", "caveats")}
-    return Job(agents, setup.terms, setup.problem.test, facts, outlook["agents"], describe_model(setup))
+    silences = [
+        (plan.stops_at, f"agent {plan.name} has spent its budget and is silent from round {plan.stops_at}")
+        for plan in setup.plans
+        if plan.stops_at is not None
+    ]
+    events = [*silences, *config.faults.events()]
+    return Job(
+        agents,
+        setup.terms,
+        setup.problem.test,
+        facts,
+        outlook["agents"],
+        describe_model(setup),
+        events,
+        [0] * len(names),
+    )
 
 
-def execute(setup: Setup, job: Job, stop: StopRequest) -> dict[str, Any]:
-    """Run to the end, and return the summary."""
+def execute(setup: Setup, job: Job, stop: StopRequest, lock: int) -> dict[str, Any]:
+    """Run to the end, and return the summary. `lock` is the folder's."""
     ending = None
     try:
         if setup.config.runtime.engine == "inline":
@@ -120,7 +174,7 @@ def execute(setup: Setup, job: Job, stop: StopRequest) -> dict[str, Any]:
         else:
             from ldpnet.runtime.processes import run_processes
 
-            run_processes(job, setup.config.runtime, stop)
+            run_processes(job, setup.config.runtime, stop, lock)
     except KeyboardInterrupt:
         ending = Ending("interrupted")
     except (RunError, OSError) as error:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ldpnet.arrays import AgentName
+from ldpnet.runtime.folder import write_whole
 
 
 class Metric(NamedTuple):
@@ -25,6 +26,12 @@ class Metric(NamedTuple):
     bytes_sent: int = 0
     seconds: float = 0.0
     epsilon: float = math.nan
+    lost: float = math.nan
+    late: float = math.nan
+    skipped: float = math.nan
+
+
+FAULTS = ("lost", "late", "skipped")
 
 
 def as_text_cell(text: object) -> str:
@@ -45,17 +52,20 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
 
 
 class MetricsWriter:
-    def __init__(self, path: Path, names: Sequence[AgentName]) -> None:
+    """It keeps the rows that the file has of the rounds before `start`."""
+
+    def __init__(self, path: Path, names: Sequence[AgentName], start: int = 0) -> None:
         self._path = path
         self._names = names
-        self._append([("round", "agent", *Metric._fields[1:])])
+        kept = [m for own in MetricsReader(path, len(names)).read() for m in own if m.round < start]
+        write_whole(path, csv_text([("round", "agent", *Metric._fields[1:])]).encode() + self._rows(kept))
+
+    def _rows(self, metrics: Iterable[Metric]) -> bytes:
+        return csv_text((m.round, self._names[m.index], *m[1:]) for m in metrics).encode()
 
     def write(self, metrics: Iterable[Metric]) -> None:
-        self._append((m.round, self._names[m.index], *m[1:]) for m in metrics)
-
-    def _append(self, rows: Iterable[Sequence[object]]) -> None:
         with self._path.open("ab") as file:
-            file.write(csv_text(rows).encode())
+            file.write(self._rows(metrics))
 
 
 class Tail:

@@ -1,6 +1,7 @@
 """The monitor: reports in, metrics and the summary out. It never holds an agent up for a round."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -8,10 +9,12 @@ from ldpnet.accounting.loss import Loss
 from ldpnet.accounting.tally import Tally
 from ldpnet.arrays import Floats
 from ldpnet.problems.objective import Objective, mean_losses
+from ldpnet.runtime.checkpoint import write_checkpoint
 from ldpnet.runtime.export import export_models, scores_of
 from ldpnet.runtime.folder import write_json
 from ldpnet.runtime.job import Ending, Job
-from ldpnet.runtime.metrics import Metric, MetricsWriter
+from ldpnet.runtime.journal import as_it_arrived
+from ldpnet.runtime.metrics import FAULTS, Metric, MetricsWriter
 from ldpnet.runtime.states import StatesWriter
 from ldpnet.runtime.summary import summarize
 from ldpnet.runtime.telemetry import Report, Snapshot
@@ -25,20 +28,31 @@ class Monitor:
         self._model = plans[0].model
         self._history = job.agents[0].evaluations.history
         self._tallies = [Tally(terms) for terms in job.terms]
-        self._stops = sorted(((p.stops_at, p.index) for p in plans if p.stops_at is not None), reverse=True)
+        self.checkpointed = job.first_round
+        for plan, tally in zip(plans * bool(job.first_round), self._tallies, strict=False):
+            tally.add_expected(as_it_arrived(plan, job.folder), job.first_round)
+        self._events = sorted((event for event in job.events if event[0] >= job.first_round), reverse=True)
+        self._checkpoints: dict[int, dict[int, dict[str, Any]]] = {}
+        self._seen = [-1] * len(plans)
         self._malformed = [0] * len(plans)
         self._waiting: dict[int, dict[int, tuple[Snapshot, Loss]]] = {}
         self._latest: list[Metric] = []
         self._snapshots: list[Snapshot] = []
-        self._metrics = MetricsWriter(job.folder.metrics, [plan.name for plan in plans])
+        self._metrics = MetricsWriter(job.folder.metrics, [plan.name for plan in plans], job.first_round)
         self._objective = Objective(self._model, [plan.shard for plan in plans], len(plans[0].start))
-        self._states = StatesWriter(job.folder.states, len(plans), self._objective.optimum)
+        self._states = StatesWriter(
+            job.folder.states, len(plans), self._objective.optimum, job.first_round * self._history
+        )
         if self._objective.warning:
             job.folder.log("warning", self._objective.warning)
 
     def accept(self, report: Report) -> None:
         agent, ledger, tally = report.agent, report.ledger, self._tallies[report.agent]
+        ledger = ledger.split(tally.rounds - report.start)[1]  # A restarted agent reports some rounds again.
         for snapshot in report.snapshots:
+            if snapshot.round <= self._seen[agent] or snapshot.round < tally.rounds:
+                continue
+            self._seen[agent] = snapshot.round
             before, ledger = ledger.split(snapshot.round - tally.rounds)
             tally.add(before)
             entries = self._waiting.setdefault(snapshot.round, {})
@@ -47,12 +61,23 @@ class Monitor:
                 del self._waiting[snapshot.round]
                 self._evaluate([entries[index] for index in range(len(entries))])
         tally.add(ledger)
+        if report.checkpoint:
+            self._collect(agent, report.checkpoint)
         if report.malformed and not self._malformed[agent]:
             self._job.folder.log(
                 "warning", f"agent {self._job.agents[agent].plan.name} dropped a malformed frame"
             )
         self._malformed[agent] = report.malformed
         self.released[agent] = report.released
+
+    def _collect(self, agent: int, saved: dict[str, Any]) -> None:
+        if saved["round"] > self.checkpointed:
+            parts = self._checkpoints.setdefault(saved["round"], {})
+            parts[agent] = saved
+            if len(parts) == len(self._tallies):
+                write_checkpoint(self._job.folder, [parts[index] for index in range(len(parts))])
+                self.checkpointed = saved["round"]
+                del self._checkpoints[saved["round"]]
 
     def _evaluate(self, entries: list[tuple[Snapshot, Loss]]) -> None:
         self._snapshots = [snapshot for snapshot, _ in entries]
@@ -68,17 +93,14 @@ class Monitor:
                 epsilon=math.nan if loss.epsilon is None else loss.epsilon,
                 bytes_sent=snapshot.bytes_sent,
                 seconds=round(snapshot.seconds, 6),
+                **dict(zip(FAULTS, snapshot.faults or (), strict=False)),
                 **{name: column.item(index) for name, column in columns.items()},
             )
             for index, (snapshot, loss) in enumerate(entries)
         ]
         self._metrics.write(self._latest)
-        while self._stops and self._stops[-1][0] <= self._latest[0].round:
-            round_, index = self._stops.pop()
-            name = self._job.agents[index].plan.name
-            self._job.folder.log(
-                "warning", f"agent {name} has spent its budget and is silent from round {round_}"
-            )
+        while self._events and self._events[-1][0] <= self._latest[0].round:
+            self._job.folder.log("warning", self._events.pop()[1])
         if self._history:
             self._keep_states()
 
@@ -114,7 +136,8 @@ class Monitor:
         with np.errstate(all="ignore"):
             each = [scores_of(job, snapshot.theta) for snapshot in self._snapshots]
             scores = {name: np.array([own[name] for own in each]) for name in (each[0] if each else ())}
-            summary = summarize(job, ending, self._tallies, self.released, self._latest, traffic, scores)
+            released = [None if i in ending.restarted else count for i, count in enumerate(self.released)]
+            summary = summarize(job, ending, self._tallies, released, self._latest, traffic, scores)
             if self._snapshots:
                 summary["export"] = export_models(job, self._snapshots, summary)
         write_json(job.folder.summary, summary)

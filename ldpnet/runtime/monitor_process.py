@@ -25,7 +25,11 @@ def monitor_main(start: ChildStart) -> None:
         control.say("done", rounds=0)
     except Exception as error:
         traceback.print_exc()
-        control.say("failed", round=0, cause=f"{type(error).__name__}: {error}")
+        control.say(
+            "failed",
+            round=0,
+            cause=str(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}",
+        )
     control.wait_for("exit")
 
 
@@ -42,7 +46,10 @@ def _monitor(start: ChildStart, control: Control, sockets: Sockets) -> None:
             control.phase = "computing"
             control.round += 1
             if (report := _decode(data, len(monitor.released))) is not None:
+                checkpointed = monitor.checkpointed
                 monitor.accept(report)
+                if monitor.checkpointed != checkpointed:
+                    control.say("checkpointed", round=monitor.checkpointed)
             heard_at = time.monotonic()
         if order is None and not control.orders.empty():
             order, heard_at = control.orders.get(), time.monotonic()

@@ -20,12 +20,12 @@ from ldpnet.transport.sockets import make_ipc_folder
 from ldpnet.transport.wire import audiences
 
 
-def run_processes(job: Job, options: RuntimeOptions, stop: StopRequest) -> None:
+def run_processes(job: Job, options: RuntimeOptions, stop: StopRequest, lock: int) -> None:
     ipc_folder = None if options.transport == "tcp" else make_ipc_folder()
     try:
         if options.transport == "ipc" and ipc_folder is None:
             raise RunError("this system has no ipc transport; use runtime.transport: tcp")
-        _supervise(_commission(job, options, ipc_folder), stop)
+        _supervise(_commission(job, options, ipc_folder), stop, lock)
     finally:
         if ipc_folder:
             shutil.rmtree(ipc_folder, ignore_errors=True)
@@ -52,10 +52,11 @@ def _commission(job: Job, options: RuntimeOptions, ipc_folder: Path | None) -> C
         start_method=automatic if options.start_method == "auto" else options.start_method,
         stall_timeout=options.stall_timeout,
         round_timeout=options.round_timeout,
+        restartable=options.on_crash == "restart",
     )
 
 
-def _supervise(commission: Commission, stop: StopRequest) -> None:
+def _supervise(commission: Commission, stop: StopRequest, lock: int) -> None:
     # -P keeps a stray numpy.py in the working folder from being imported; the path finds this very ldpnet.
     package_parent = str(Path(__file__).parents[2])
     import_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), package_parent]))
@@ -68,6 +69,7 @@ def _supervise(commission: Commission, stop: StopRequest) -> None:
             env={**os.environ, **ONE_BLAS_THREAD, "PYTHONPATH": import_path},
             # Out of the terminal's reach: Ctrl-C and Ctrl-Z go to the launcher alone.
             start_new_session=True,
+            pass_fds=[lock] * (sys.platform != "win32"),
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
     lifeline = supervisor.stdin

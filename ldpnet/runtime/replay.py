@@ -15,7 +15,10 @@ from ldpnet.transport.wire import Frame, MalformedFrame, decode
 
 @dataclass(frozen=True)
 class Message:
-    """One frame, with the receivers that the filter lets through."""
+    """One frame, with the receivers that the filter lets through.
+
+    `delays` says for each of them how many rounds late each copy arrived; a lost frame has none.
+    """
 
     round: int
     sender: AgentName
@@ -23,6 +26,7 @@ class Message:
     size: int
     frame: Frame
     channels: list[str]
+    delays: list[list[int]]
 
     def as_json(self) -> dict[str, Any]:
         channels = {
@@ -37,6 +41,7 @@ class Message:
             "round": self.round,
             "sender": self.sender,
             "receivers": self.receivers,
+            "delivered": [[self.round + delay for delay in delays] for delays in self.delays],
             "bytes": self.size,
             "channels": channels,
         }
@@ -87,11 +92,21 @@ class Replay:
         exchanges, messages = max((header.get("exchanges", 1) for header in self.headers), default=1), []
         for tick, entries in enumerate(zip_longest(*readers)):
             round_ = tick // exchanges
-            for header, route, frames in zip(self.headers, routes, entries, strict=True):
+            for header, route, frames, reader in zip(self.headers, routes, entries, readers, strict=True):
+                everyone = (name for audience in header["audiences"] for name in audience["names"])
+                fates = dict(zip(everyone, reader.fates, strict=False)) if reader.fates else {}
                 for receivers, data in zip(route, frames or [], strict=False):
                     if receivers and (frame := self._decode(data, header, round_)):
                         messages.append(
-                            Message(round_, header["name"], receivers, len(data), frame, header["channels"])
+                            Message(
+                                round_,
+                                header["name"],
+                                receivers,
+                                len(data),
+                                frame,
+                                header["channels"],
+                                [fates.get(name, [0]) for name in receivers],
+                            )
                         )
             if (tick + 1) % exchanges == 0:
                 yield messages

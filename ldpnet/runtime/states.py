@@ -7,15 +7,24 @@ import numpy as np
 
 from ldpnet.arrays import Floats, Ints
 from ldpnet.errors import InputError
+from ldpnet.runtime.folder import write_whole
 from ldpnet.transport.records import MAGIC, RecordReader, record
 
 FORMAT = 1
 
 
 class StatesWriter:
-    def __init__(self, path: Path, agents: int, optimum: Floats | None) -> None:
+    """It keeps what the file has of the rounds before `start`."""
+
+    def __init__(self, path: Path, agents: int, optimum: Floats | None, start: int = 0) -> None:
         self._path = path
-        path.write_bytes(MAGIC + record({"format": FORMAT, "agents": agents, "optimum": optimum}))
+        kept = (
+            [entry for entry in list(RecordReader(path))[1:] if entry[0] < start]
+            if start and path.exists()
+            else []
+        )
+        header = {"format": FORMAT, "agents": agents, "optimum": optimum}
+        write_whole(path, b"".join([MAGIC, *map(record, [header, *kept])]))
 
     def append(self, round_: int, theta: Floats, psi: Floats | None) -> None:
         with self._path.open("ab") as file:

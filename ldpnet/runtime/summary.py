@@ -13,10 +13,10 @@ from ldpnet.arrays import Floats
 from ldpnet.runtime.folder import FORMAT
 from ldpnet.runtime.job import Ending, Job
 from ldpnet.runtime.journal import as_it_arrived
-from ldpnet.runtime.metrics import Metric
+from ldpnet.runtime.metrics import FAULTS, Metric
 from ldpnet.transport.trace import TraceReader, trace_path
 
-MEASURES = ("gap", "squared_distance", "consensus_error", "accuracy", "test_loss", "bytes_sent")
+MEASURES = ("gap", "squared_distance", "consensus_error", "accuracy", "test_loss", "bytes_sent", *FAULTS)
 SCORES = ("balanced_accuracy", "auc", "rmse")
 
 
@@ -32,7 +32,9 @@ def most_rounds_released(job: Job, known: Sequence[int | None]) -> list[int]:
     silent = [agent for agent in job.agents if known[agent.plan.index] is None]
     for agent in silent:
         path = trace_path(agent.folder.trace, agent.plan.index)
-        if agent.trace_header is not None and path.is_file():
+        if agent.trace_header is not None and not path.is_file():
+            limits[agent.plan.index] = 0
+        elif agent.trace_header is not None:
             reader = TraceReader(path)
             traced = -(-sum(1 for _ in reader) // agent.plan.algorithm.exchanges)
             limits[agent.plan.index] = agent.plan.rounds if reader.damaged else traced
@@ -61,18 +63,23 @@ def summarize(
     for plan, tally, rounds, metric in zip(
         job.plans, tallies, most_rounds_released(job, released), latest, strict=True
     ):
+        rounds = max(rounds, metric.round, job.released_before[plan.index])
         if tally.rounds < rounds:
             tally.add_expected(as_it_arrived(plan, job.folder), rounds)
         loss, forecast = tally.loss(), job.forecasts[plan.index]
         if ending.revealing and ending.culprit == plan.index and loss.delta < 1:
             loss = no_guarantee("a record may have caused the failure, which shows on the wire")
         whole = tally.rounds == plan.rounds
+        # The last digits of a sum depend on where reports cut it; this keeps them the same in every run.
+        as_forecast = whole and math.isclose(loss.bound, forecast["delta_bound"] or math.inf, rel_tol=1e-10)
         agents.append(
             {
                 **forecast,
                 "pid": ending.pids[plan.index] if ending.pids else None,
-                **loss_figures(loss),
-                "delta_unlimited": max(loss.delta, forecast["delta_unlimited"]),
+                **({} if as_forecast else loss_figures(loss)),
+                "delta_unlimited": max(
+                    forecast["delta"] if as_forecast else loss.delta, forecast["delta_unlimited"]
+                ),
                 "delta_per_draw": forecast["delta_per_draw"]
                 if whole
                 else per_draw_delta(plan, tally.terms, tally.rounds),

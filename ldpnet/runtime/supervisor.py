@@ -29,6 +29,7 @@ from ldpnet.transport.records import pack, unpack
 TICK_SECONDS = 0.1
 ABORT_SECONDS = 2.0
 STOP_SECONDS = 5.0
+MOST_RESTARTS = 10
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Child:
     begun: int | None = None
     finished_rounds: int | None = None
     gone: bool = False
+    restarts: int = 0
 
     @property
     def settled(self) -> bool:
@@ -62,35 +64,45 @@ class Supervisor:
         self._children: list[Child] = []
         self._failure: Ending | None = None
         self._now = 0.0
+        self._running = False
+        self._returning: set[int] = set()
         self._ticked_at = time.monotonic()
         self._examined_at = 0.0
 
     def start_children(self) -> None:
         commission = self._commission
-        self._start("the monitor", monitor_main, commission.pickled_job)
+        self._children.append(self._start("the monitor", monitor_main, commission.pickled_job))
         for name, job in zip(commission.names, commission.pickled_agents, strict=True):
-            self._start(f"agent {name}", agent_main, job)
+            self._children.append(self._start(f"agent {name}", agent_main, job))
         self._monitor, *self._agents = self._children
 
-    def _start(self, label: str, main: Callable[[ChildStart], None], job: bytes) -> None:
+    def _start(self, label: str, main: Callable[[ChildStart], None], job: bytes, restarts: int = 0) -> Child:
         commission = self._commission
-        context: Any = multiprocessing.get_context(commission.start_method)
+        method = "spawn" if restarts else commission.start_method  # By then a thread runs, so no fork.
+        context: Any = multiprocessing.get_context(method)
         ours, theirs = context.Pipe()
-        inherited = [ours, *(child.connection for child in self._children)] * (
-            commission.start_method == "fork"
+        inherited = [ours, *(child.connection for child in self._children)] * (method == "fork")
+        start = ChildStart(
+            theirs, inherited, job, commission.import_path, commission.ipc_folder, restarts > 0
         )
-        start = ChildStart(theirs, inherited, job, commission.import_path, commission.ipc_folder)
         process = context.Process(target=main, args=(start,), name=label)
         process.start()
         theirs.close()
-        self._children.append(Child(process, ours, Vitals(label, process.pid)))
+        return Child(
+            process,
+            ours,
+            Vitals(label, process.pid, heard_at=self._now, moved_at=self._now),
+            restarts=restarts,
+        )
 
     def supervise(self) -> None:
         agents = self._agents
         self._until(lambda: all(child.address for child in self._children) or self.stop_requested)
         if not self._failure and not self.stop_requested:
             self._start_run()
+            self._running = True
             self._until(lambda: all(agent.settled for agent in agents) or self.stop_requested)
+            self._running = False
             if not self._failure and not all(agent.settled for agent in agents):
                 self._stop_together()
             self._abort_stragglers()
@@ -101,9 +113,8 @@ class Supervisor:
 
     def _start_run(self) -> None:
         commission = self._commission
-        for agent, receivers in zip(self._agents, commission.receivers, strict=True):
-            peers = [(index, self._agents[index].address) for index in receivers]
-            agent.order("start", peers=peers, monitor=self._monitor.address)
+        for index in range(len(self._agents)):
+            self._send_off(index)
         fields = {
             "event": "started",
             "pids": [agent.vitals.pid for agent in self._agents],
@@ -114,6 +125,30 @@ class Supervisor:
         means = f"{commission.start_method}, {'ipc' if commission.ipc_folder else 'tcp'}"
         message = f"started {len(self._agents)} agent processes and a monitor ({means})"
         commission.folder.log("info", message, fields)
+
+    def _send_off(self, index: int) -> None:
+        peers = [(receiver, self._agents[receiver].address) for receiver in self._commission.receivers[index]]
+        self._agents[index].order("start", peers=peers, monitor=self._monitor.address)
+
+    def _restart(self, dead: Child, cause: str) -> None:
+        index = self._agents.index(dead)
+        child = self._start(
+            dead.vitals.label, agent_main, self._commission.pickled_agents[index], dead.restarts + 1
+        )
+        child.address = dead.address  # Until it has a new one, so that others can be sent off meanwhile.
+        self._agents[index] = self._children[index + 1] = child
+        self._returning.add(index)
+        fields = {"event": "restarted", "agent": index, "pid": child.vitals.pid}
+        self._commission.folder.log(
+            "warning", f"{dead.vitals.label} died ({cause}) and is being restarted", fields
+        )
+
+    def _welcome_back(self, index: int) -> None:
+        self._returning.remove(index)
+        self._send_off(index)
+        for sender, receivers in zip(self._agents, self._commission.receivers, strict=True):
+            if index in receivers:
+                sender.order("resend", receiver=index, address=self._agents[index].address)
 
     def _stop_together(self) -> None:
         agents = self._agents
@@ -135,6 +170,7 @@ class Supervisor:
         complete = all(agent.finished_rounds == self._commission.rounds for agent in self._agents)
         ending = self._failure or Ending("complete" if complete else "interrupted")
         fields = asdict(ending) | {"pids": [agent.vitals.pid for agent in self._agents]}
+        fields["restarted"] = [index for index, agent in enumerate(self._agents) if agent.restarts]
         reporting = [index for index, agent in enumerate(self._agents) if not agent.gone]
         self._monitor.order("finish", ending=fields, reporting=reporting)
         self._until(lambda: self._monitor.settled, despite_failure=True)
@@ -170,6 +206,11 @@ class Supervisor:
                 child.vitals.beat(self._now, message["round"], message["phase"], message["waiting_for"])
             case "ready":
                 child.address = message["address"]
+                if child.restarts:
+                    self._welcome_back(self._agents.index(child))
+            case "checkpointed" if self._commission.restartable and not self._returning:
+                for agent in self._agents:
+                    agent.order("checkpointed", round=message["round"])
             case "paused":
                 child.begun = message["begun"]
             case "done":
@@ -185,7 +226,12 @@ class Supervisor:
         child.gone = True
         child.process.join(1)
         code = child.process.exitcode or 0
-        self._fail(child, "died", f"killed by signal {-code}" if code < 0 else f"exit status {code}")
+        cause = f"killed by signal {-code}" if code < 0 else f"exit status {code}"
+        wanted = self._commission.restartable and self._running and not self._failure
+        if wanted and child is not self._monitor and child.restarts < MOST_RESTARTS:
+            self._restart(child, cause)
+        else:
+            self._fail(child, "died", cause)
 
     def _examine(self) -> None:
         commission = self._commission

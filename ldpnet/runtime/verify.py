@@ -1,6 +1,6 @@
 """Re-executing each agent on its recorded inbox, to check that it sent what the trace says."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import zip_longest
 
 import numpy as np
@@ -8,17 +8,12 @@ from threadpoolctl import threadpool_limits
 
 from ldpnet.agents.stack import Stack
 from ldpnet.arrays import AgentName
-from ldpnet.config.load import located
-from ldpnet.config.setup import Setup, compile_config
-from ldpnet.config.source import read_source
-from ldpnet.config.validate import validate
+from ldpnet.config.setup import Setup
 from ldpnet.errors import AgentError, InputError
 from ldpnet.problems.models import Model
-from ldpnet.problems.records import fingerprint
-from ldpnet.problems.supplied import Supplied
-from ldpnet.randomness import Key
-from ldpnet.runtime.folder import RunFolder, read_json
+from ldpnet.runtime.folder import RunFolder
 from ldpnet.runtime.journal import connected
+from ldpnet.runtime.resume import rebuild
 from ldpnet.transport.inbox import Inbox
 from ldpnet.transport.trace import TraceReader, trace_path
 from ldpnet.transport.wire import Outbox, same_content
@@ -38,34 +33,6 @@ class Verdict:
     @property
     def ok(self) -> bool:
         return self.problem is None
-
-
-def rebuild(folder: RunFolder, model: Model | None = None) -> Setup:
-    """The setup that a folder's run had. Code is never stored, so a `model` from Python is passed again."""
-    manifest, source = read_json(folder.manifest), read_source(folder.config)
-    if model is not None:
-        source.set("model", model, "model")
-    for name, section in source.values.items():
-        if isinstance(section, dict) and section.get("kind") == "python":
-            raise InputError(
-                f"this run's {name} came from Python; call ldpnet.verify(folder, model=...) with it"
-            )
-    supplied = Supplied.load(folder.supplied) if folder.supplied.exists() else Supplied()
-    with located(source):
-        config = validate(source.values, source.folder)
-        if config.secure and not folder.key.is_file():
-            raise InputError(f"{folder.key} is gone, and a `secure` run cannot be repeated without its key")
-        setup = compile_config(
-            config, supplied, Key(folder.key.read_bytes(), secure=True) if config.secure else None
-        )
-    if fingerprint(setup.problem.shards) != manifest["data_fingerprint"]:
-        raise InputError(
-            f"the data is not what {folder.path} ran on: the files, or config.yaml, have changed"
-        )
-    stops = (agent["stops_at"] for agent in manifest["agents"])
-    return replace(
-        setup, plans=[replace(p, stops_at=stop) for p, stop in zip(setup.plans, stops, strict=False)]
-    )
 
 
 def verify_run(folder: RunFolder, model: Model | None = None) -> Verdict:
@@ -109,6 +76,10 @@ def _verify(setup: Setup, folder: RunFolder) -> Verdict:
             if not all(map(same_content, expected, frames)):
                 return Verdict(
                     matched, rounds, plan.name, round_, "its message differs from the re-executed one"
+                )
+            if readers[plan.index].fates != ([list(fate) for fate in outbox.fates(tick) or ()] or None):
+                return Verdict(
+                    matched, rounds, plan.name, round_, "its message had another fate on some link"
                 )
             matched, rounds = matched + 1, round_ + 1
         for outbox, frames in zip(outboxes, recorded, strict=True):

@@ -10,6 +10,7 @@ from annotated_types import Ge, Le, Len
 
 from ldpnet.errors import SettingError
 from ldpnet.options import MAX_AGENTS, AgentCount, Count, Options, PositiveCount
+from ldpnet.topology.faults import Rotation
 
 MAX_EDGES = 5_000_000
 ACYCLIC = (
@@ -180,6 +181,28 @@ class RandomDirected(GraphKind):
         return graph
 
 
+@dataclass(frozen=True)
+class Switching(GraphKind):
+    """One of the `graphs` at a time, in turn or at random, changing `every` so many rounds.
+
+    The weights are those of their union, and what is sent along an absent edge is lost.
+    """
+
+    graphs: list[GraphKind]
+    every: PositiveCount = 1
+    order: Literal["periodic", "random"] = "periodic"
+
+    def build(self, rng: np.random.Generator) -> nx.DiGraph:
+        parts = [kind.build(rng) for kind in self.graphs]
+        if not parts or any("rotation" in part.graph for part in parts):
+            raise SettingError("graphs", "needs at least one graph, and none that is switching itself")
+        union = nx.compose_all(parts)
+        for a, b, data in union.edges(data=True):
+            data["member_of"] = tuple(number for number, part in enumerate(parts) if part.has_edge(a, b))
+        union.graph["rotation"] = Rotation(len(parts), self.every, self.order == "random")
+        return union
+
+
 GRAPHS: dict[str, type[GraphKind]] = {
     "edges": Edges,
     "ring": Ring,
@@ -189,4 +212,5 @@ GRAPHS: dict[str, type[GraphKind]] = {
     "grid": Grid,
     "exponential": Exponential,
     "random": RandomDirected,
+    "switching": Switching,
 }

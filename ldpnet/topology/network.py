@@ -1,7 +1,7 @@
 """The mixing matrices R and C, and what follows from them."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -13,6 +13,7 @@ from scipy.sparse import linalg
 from ldpnet.arrays import AgentName, Floats
 from ldpnet.errors import SettingError, listing
 from ldpnet.options import Shape
+from ldpnet.topology.faults import Rotation
 from ldpnet.topology.graphs import ACYCLIC
 from ldpnet.topology.shapes import fit_shape
 
@@ -34,6 +35,8 @@ class Network:
     theta_roots: list[int]
     notes: list[str]
     hub: int | None = None
+    rotation: Rotation | None = None
+    member_of: dict[tuple[int, int], tuple[int, ...]] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
@@ -70,6 +73,12 @@ class Network:
             u[roots[1:]] = linalg.spsolve(transposed[1:, 1:], -transposed[1:, [0]].toarray().ravel())
         return np.asarray(u * self.size / u.sum())
 
+    @cached_property
+    def edges(self) -> list[tuple[int, int]]:
+        """(sender, receiver) for the edges of either graph."""
+        receivers, senders = (self.theta + self.psi).nonzero()
+        return sorted(zip(senders.tolist(), receivers.tolist(), strict=True))
+
     def spectral_gap(self) -> float | None:
         """1 - the second largest eigenvalue modulus, of the slower of I + R and I + C."""
         moduli = [_second_modulus(mixing) for mixing in (self.theta_mixing, self.psi_mixing)]
@@ -101,7 +110,8 @@ def build_network(theta_graph: nx.DiGraph, psi_graph: nx.DiGraph, needs: Shape =
     theta, psi = (_numbered(graph, names) for graph in (theta_graph, psi_graph))
     theta_roots, psi_sinks = _roots(theta), _roots(psi.reverse(copy=False))
     if not theta_roots & psi_sinks:
-        raise SettingError("topology", _explain_no_root(theta, psi, names))
+        union = "even the union of the graphs has " * ("rotation" in theta_graph.graph)
+        raise SettingError("topology", union + _explain_no_root(theta, psi, names))
     hub = fit_shape(theta, names, needs)
     return Network(
         names,
@@ -111,6 +121,8 @@ def build_network(theta_graph: nx.DiGraph, psi_graph: nx.DiGraph, needs: Shape =
         sorted(theta_roots),
         list(dict.fromkeys(note for g in (theta_graph, psi_graph) for note in g.graph.get("notes", []))),
         hub,
+        theta_graph.graph.get("rotation"),
+        nx.get_edge_attributes(theta, "member_of"),
     )
 
 

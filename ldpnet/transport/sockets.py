@@ -30,20 +30,25 @@ class Sockets:
         self._context = zmq.Context()
         self._context.set(zmq.MAX_SOCKETS, outgoing + 16)
         self._context.setsockopt(zmq.LINGER, 0)
-        self._pushes: list[zmq.Socket[bytes]] = []
+        self._pushes: dict[object, zmq.Socket[bytes]] = {}
         self._pull = self._context.socket(zmq.PULL)
         self._pull.setsockopt(zmq.RCVHWM, queue)
         self._pull.setsockopt(zmq.RCVTIMEO, POLL_MS)
         self._pull.bind(f"ipc://{ipc_folder / name}" if ipc_folder else "tcp://127.0.0.1:*")
         self.address = self._pull.getsockopt_string(zmq.LAST_ENDPOINT)
 
-    def connect(self, address: str, queue: int) -> Callable[[bytes], bool]:
-        """A function that sends there, and returns False if the queue stayed full for a moment."""
+    def connect(self, peer: object, address: str, queue: int) -> Callable[[bytes], bool]:
+        """A function that sends there, and returns False if the queue stayed full for a moment.
+
+        It replaces any earlier link to the same `peer`. A `queue` of 0 has no limit.
+        """
+        if peer in self._pushes:
+            self._pushes[peer].close()
         push = self._context.socket(zmq.PUSH)
         push.setsockopt(zmq.SNDHWM, queue)
         push.setsockopt(zmq.SNDTIMEO, POLL_MS)
         push.connect(address)
-        self._pushes.append(push)  # A socket that is collected drops what it has queued.
+        self._pushes[peer] = push  # A socket that is collected drops what it has queued.
 
         def send(data: bytes) -> bool:
             try:

@@ -1,14 +1,15 @@
 """Trace files: what one agent put on the wire, and nothing private. docs/formats.md specifies them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ldpnet.agents.plan import Plan
 from ldpnet.arrays import AgentName
-from ldpnet.errors import InputError
+from ldpnet.errors import InputError, RunError
 from ldpnet.transport.records import MAGIC, RecordReader, record
-from ldpnet.transport.wire import audiences
+from ldpnet.transport.wire import audiences, same_content
 
 FORMAT = 1
 SUFFIX = ".trace"
@@ -36,26 +37,44 @@ def trace_header(plan: Plan, names: Sequence[AgentName], public: Mapping[str, An
 
 
 class TraceWriter:
-    """With no `buffer`, a round reaches the operating system before `append` returns.
+    """With no `buffer`, an exchange reaches the operating system before `append` returns.
 
-    With one, up to that many bytes wait in memory and the file stays closed in between.
+    With one, up to that many bytes wait in memory and the file stays closed in between. A file that exists
+    is continued from exchange `start`: what it has already must come again unchanged, and is kept.
     """
 
-    def __init__(self, folder: Path, header: Mapping[str, Any], buffer: int = 0) -> None:
+    def __init__(self, folder: Path, header: Mapping[str, Any], buffer: int = 0, start: int = 0) -> None:
         self._path = trace_path(folder, header["index"])
         self._limit = buffer
         self._waiting = bytearray()
-        self._rounds = 0
-        with self._path.open("xb") as file:
-            file.write(MAGIC + record(header))
+        self._rounds = start
+        self._recorded = whole_bytes = 0
+        if self._path.exists() and (reader := TraceReader(self._path)).header:
+            self._recorded, whole_bytes = sum(1 for _ in reader), reader.frame_bytes
+            self._earlier = islice(TraceReader(self._path), start, None)
+        if self._recorded < start:
+            raise RunError(f"{self._path} ends before its checkpoint")
+        with self._path.open("ab") as file:
+            file.truncate(whole_bytes)  # An end marker, or half a record.
+            file.write(b"" if whole_bytes else MAGIC + record(header))
         self._file = None if buffer else self._path.open("ab", buffering=0)
 
-    def append(self, frames: Sequence[bytes]) -> None:
-        self._write(record((self._rounds, frames)), self._limit)
+    def append(self, frames: Sequence[bytes], fates: Sequence[Sequence[int]] | None = None) -> None:
+        if self._rounds >= self._recorded:
+            self._write(
+                record((self._rounds, frames, fates) if fates else (self._rounds, frames)), self._limit
+            )
+        elif not all(map(same_content, frames, next(self._earlier))):
+            raise RunError(
+                f"the message for {self._path.name} differs from the one sent before, so it was not sent"
+            )
         self._rounds += 1
 
+    def flush(self) -> None:
+        self._write(b"", 0)
+
     def close(self) -> None:
-        self._write(record({"end": self._rounds}), 0)
+        self._write(record({"end": max(self._rounds, self._recorded)}), 0)
         if self._file:
             self._file.close()
 
@@ -74,7 +93,8 @@ class TraceWriter:
 class TraceReader:
     """Iterates once over the rounds of one file: for each, one frame per audience of the header.
 
-    `header` is None if the file was cut inside it.
+    `header` is None if the file was cut inside it. `fates` belong to the frames that were last given out, and
+    `frame_bytes` is where they end.
     """
 
     def __init__(self, path: Path) -> None:
@@ -87,6 +107,8 @@ class TraceReader:
         self.header: dict[str, Any] | None = next(self._records, None)
         if self.header is not None:
             _check_header(self.header, path)
+        self.frame_bytes = self._reader.whole_bytes
+        self.fates: list[list[int]] | None = None
 
     def __iter__(self) -> Iterator[list[bytes]]:
         for entry in self._records:
@@ -94,8 +116,9 @@ class TraceReader:
                 case {"end": self.rounds}:
                     self._closed = True
                     return
-                case [self.rounds, list(frames)] if self._fits(frames):
+                case [self.rounds, list(frames), *fates] if self._fits(frames):
                     self.rounds += 1
+                    self.frame_bytes, self.fates = self._reader.whole_bytes, fates[0] if fates else None
                     yield frames
                 case _:
                     self._out_of_order = True

@@ -11,6 +11,7 @@ import numpy as np
 from ldpnet.agents.plan import Plan
 from ldpnet.agents.stack import Release
 from ldpnet.arrays import Array, Floats
+from ldpnet.topology.faults import Fates
 from ldpnet.transport.packing import expand, squeeze
 from ldpnet.transport.records import pack
 
@@ -128,8 +129,16 @@ class Outbox:
         self.coordinates_sent = 0
         self._index = plan.index
         self._row = row
+        self._fates = {receiver: Fates(link) for receiver, link in plan.outgoing.items()}
         self._packed = plan.packed
         self._coordinates = [channel.width * channel.private for channel in plan.channels]
+
+    def fates(self, tick: int) -> list[tuple[int, ...]] | None:
+        """For each receiver, audience by audience, the delays of the copies that will reach it."""
+        if not self._fates:
+            return None
+        receivers = (receiver for audience in self.audiences for receiver in audience.receivers)
+        return [self._fates[receiver][tick] if receiver in self._fates else (0,) for receiver in receivers]
 
     def frames(self, round_: int, releases: Sequence[Release]) -> list[bytes]:
         """One frame per audience."""

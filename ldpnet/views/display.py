@@ -8,6 +8,7 @@ from rich.live import Live
 
 from ldpnet.runtime.folder import to_json
 from ldpnet.runtime.follow import Update
+from ldpnet.runtime.metrics import FAULTS
 from ldpnet.views import text
 from ldpnet.views.board import Board
 from ldpnet.views.live import render
@@ -60,6 +61,9 @@ class Display:
         ):
             if board.has(name):
                 words.append(f"{name.replace('_', ' ')} {style(board.mean(name))}")
+        for name in FAULTS:
+            if board.has(name) and board.mean(name):
+                words.append(f"{name} {text.count(board.mean(name) * len(board.latest))}")
         words.append(f"sent {text.size(sum(metric.bytes_sent for metric in board.latest))}")
         self.entry({"time": time.time(), "level": "info", "message": ", ".join(words)})
 

@@ -58,6 +58,9 @@ COLUMNS = [
     Column("consensus", "consensus_error", 4, _plain("consensus_error", text.number)),
     Column("accuracy", "accuracy", 0, _plain("accuracy", text.percent)),
     Column("test loss", "test_loss", 1, _plain("test_loss", text.number)),
+    Column("lost", "lost", 1, _plain("lost", text.count)),
+    Column("late", "lost", 2, _plain("late", text.count)),
+    Column("skipped", "skipped", 2, _plain("skipped", text.count)),
     Column("sent", "bytes_sent", 3, _plain("bytes_sent", text.size)),
 ]
 

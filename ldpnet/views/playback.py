@@ -3,12 +3,12 @@
 import json
 import math
 import time
-from collections import deque
+from collections import Counter, deque
 from itertools import islice
 
 import numpy as np
 
-from ldpnet.arrays import Floats
+from ldpnet.arrays import AgentName, Floats
 from ldpnet.runtime.follow import Follower, Update
 from ldpnet.runtime.metrics import Metric
 from ldpnet.runtime.replay import Message, Replay
@@ -28,12 +28,16 @@ class _Wire:
         self.headers = replay.senders
         self._rows = {header["name"]: row for row, header in enumerate(self.headers)}
         self._bytes = [0] * len(self.headers)
+        self._mishaps: Counter[tuple[str, AgentName]] = Counter()
         self._last: dict[int, Message] = {}
         self._theta: dict[int, Floats] = {}
 
     def hear(self, messages: list[Message]) -> None:
         for message in messages:
             row = self._rows[message.sender]
+            for receiver, delays in zip(message.receivers, message.delays, strict=True):
+                if message.frame.parts and delays != [0]:
+                    self._mishaps["late" if delays else "lost", receiver] += not delays or min(delays) > 0
             self._bytes[row] += message.size * len(message.receivers)
             if message.frame.parts or row not in self._last:
                 self._last[row] = message
@@ -52,6 +56,10 @@ class _Wire:
             metric = (
                 private[header["index"]] if private else Metric(0, header["index"], consensus_error=error)
             )
+            if self._mishaps:
+                metric = metric._replace(
+                    lost=self._mishaps["lost", header["name"]], late=self._mishaps["late", header["name"]]
+                )
             metrics.append(metric._replace(round=round_, bytes_sent=self._bytes[row], seconds=seconds))
         return metrics
 
@@ -60,7 +68,9 @@ class _Wire:
 
 
 def _describe(message: Message) -> str:
-    words = ["→ " + ",".join(map(str, message.receivers[:4])) + ",…" * (len(message.receivers) > 4)]
+    fates = ("✗" if not delays else f"+{min(delays)}" * (min(delays) > 0) for delays in message.delays)
+    shown = [f"{receiver}{fate}" for receiver, fate in zip(message.receivers[:4], fates, strict=False)]
+    words = ["→ " + ",".join(shown) + ",…" * (len(message.receivers) > 4)]
     for part in message.frame.parts:
         name = message.channels[part.channel]
         values = " ".join(f"{value:.6g}" for value in part.numbers[:SHOWN_VALUES].tolist())
@@ -77,6 +87,7 @@ def play(
     wire = _Wire(replay)
     planned = max((header["rounds"] for header in wire.headers), default=1)
     follower = Follower(replay.run) if replay.run else None
+    planned = follower.manifest["rounds"] if follower else planned  # A run may have been extended.
     evaluated = deque(follower.poll().rounds if follower else [])
     board = Board(
         title, [header["name"] for header in wire.headers], min(planned, stop or planned), "replaying"
@@ -89,6 +100,7 @@ def play(
 
     def show() -> None:
         board.wire = wire.descriptions()
+        board.total_rounds = max(board.total_rounds, start + played)
         display.show(board, Update([wire.metrics(start + played, time.monotonic() - began, private)]))
 
     try:

@@ -7,6 +7,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from ldpnet.errors import listing
+from ldpnet.runtime.metrics import FAULTS
 from ldpnet.views import text
 from ldpnet.views.live import delta_cell
 
@@ -41,10 +42,11 @@ COLUMNS: dict[str, tuple[str, Callable[[Any], str | Text]]] = {
     "balanced_accuracy": ("balanced", text.percent),
     "auc": ("AUC", "{:.3f}".format),
     "rmse": ("RMSE", "{:.4g}".format),
+    **{name: (name, text.count) for name in FAULTS},
     "bytes_sent": ("sent", text.size),
 }
 PRIVACY = ("delta", "delta_bound", "delta_unlimited", "delta_per_draw", "epsilon", "stops_at")
-RESULTS = (*PRIVACY, "gap", "accuracy", "balanced_accuracy", "auc", "rmse", "bytes_sent")
+RESULTS = (*PRIVACY, "gap", "accuracy", "balanced_accuracy", "auc", "rmse", *FAULTS, "bytes_sent")
 
 
 def _severity(agent: Agent) -> tuple[float, float]:
@@ -56,7 +58,11 @@ def _cells(agents: list[Agent], keys: Sequence[str]) -> tuple[list[str], list[li
         keys = [key for key in keys if key != "delta_bound"]
     if all(agent["delta_unlimited"] == 1 for agent in agents):
         keys = [key for key in keys if key != "delta_unlimited"]  # The words below the table say so.
-    keys = [key for key in keys if any(agent.get(key) is not None for agent in agents)]
+    keys = [
+        key
+        for key in keys
+        if any(agent.get(key) not in (None, 0 if key in FAULTS else None) for agent in agents)
+    ]
     rows = [
         [
             text.safe(agent["id"]),

@@ -27,6 +27,10 @@ def number(value: float | None) -> str:
     return "–" if _is_missing(value) else f"{value:.3g}"
 
 
+def count(value: float) -> str:
+    return "–" if _is_missing(value) else f"{value:,.0f}"
+
+
 def percent(value: float | None) -> str:
     return "–" if _is_missing(value) else f"{value:.1%}"
 

@@ -1,0 +1,133 @@
+"""Going on with a run from its folder.
+
+Every draw follows from the key and the round, so the rounds since the last checkpoint come out as they did
+before. None is drawn afresh, and each is compared with the trace before it is sent again.
+"""
+
+import os
+import time
+from dataclasses import replace
+from typing import Any
+
+from ldpnet.config.load import located, plain_yaml
+from ldpnet.config.setup import Setup, compile_config
+from ldpnet.config.source import read_source
+from ldpnet.config.targets import with_budgets, with_frozen_targets
+from ldpnet.config.validate import validate
+from ldpnet.errors import InputError
+from ldpnet.problems.models import Model
+from ldpnet.problems.supplied import Supplied
+from ldpnet.randomness import Key
+from ldpnet.runtime import launch
+from ldpnet.runtime.checkpoint import read_checkpoint
+from ldpnet.runtime.folder import RunFolder, read_json, write_json, write_whole
+from ldpnet.runtime.forecast import forecast
+from ldpnet.runtime.job import Job
+from ldpnet.runtime.metrics import MetricsWriter
+from ldpnet.runtime.summary import most_rounds_released
+from ldpnet.transport.trace import TraceReader, trace_path
+
+KEY_BYTES = 32
+
+
+def rebuild(folder: RunFolder, model: Model | None = None, settings: dict[str, Any] | None = None) -> Setup:
+    """The setup that a folder's run had. Code is never stored, so a `model` from Python is passed again."""
+    manifest, source = read_json(folder.manifest), read_source(folder.config)
+    for key, value in ((settings or {}) | ({"model": model} if model else {})).items():
+        source.set(key, value, key)
+    for name, section in source.values.items():
+        if isinstance(section, dict) and section.get("kind") == "python":
+            raise InputError(
+                f"this run's {name} came from Python; pass it to ldpnet.verify or ldpnet.resume as `model`"
+            )
+    supplied = Supplied.load(folder.supplied) if folder.supplied.exists() else Supplied()
+    with located(source):
+        config = validate(source.values, source.folder)
+        if config.secure and not (folder.key.is_file() and folder.key.stat().st_size == KEY_BYTES):
+            raise InputError(f"{folder.key} is gone, and a `secure` run cannot be repeated without its key")
+        setup = compile_config(
+            config, supplied, Key(folder.key.read_bytes(), secure=True) if config.secure else None
+        )
+    if launch.data_fingerprint(setup) != manifest["data_fingerprint"]:
+        raise InputError(
+            f"the data is not what {folder.path} ran on: the files, or config.yaml, have changed"
+        )
+    stops = (agent["stops_at"] for agent in manifest["agents"])
+    return replace(
+        setup, plans=[replace(p, stops_at=stop) for p, stop in zip(setup.plans, stops, strict=False)]
+    )
+
+
+def reopen_run(
+    folder: RunFolder, rounds: int | None = None, engine: str | None = None, model: Model | None = None
+) -> tuple[Setup, Job] | None:
+    """Make the folder ready to go on, or return None if nothing is left to do. Call it under the lock."""
+    manifest, values = read_json(folder.manifest), read_source(folder.config).values
+    summary = read_json(folder.summary) if folder.summary.exists() else None
+    rounds = rounds or manifest["rounds"]
+    if rounds < manifest["rounds"]:
+        raise InputError(f"--rounds is the new total, and this run has {manifest['rounds']:,} already")
+    setup = rebuild(folder, model, {"rounds": rounds} | ({"runtime.engine": engine} if engine else {}))
+    _refuse_changes(folder, manifest, values, setup)
+    if summary and summary["status"] == "complete" and rounds == summary["rounds"]:
+        return None
+    setup = with_frozen_targets(with_budgets(setup))
+    outlook = (
+        manifest if rounds == manifest["rounds"] else forecast(setup) | {"warnings": manifest["warnings"]}
+    )
+    job = launch.plan_job(setup, outlook, folder)
+    saved = _usable_checkpoint(job)
+    known: list[Any] = (
+        [agent["rounds_released"] for agent in summary["agents"]] if summary else [None] * len(job.agents)
+    )
+    released = [min(count, manifest["rounds"]) for count in most_rounds_released(job, known)]
+    # The manifest comes first, and names both lengths, so that a kill between these writes does no harm.
+    now = {"started": time.time(), "launcher_pid": os.getpid(), "earlier_rounds": values["rounds"]}
+    write_json(folder.manifest, manifest | outlook | now)
+    write_whole(folder.config, plain_yaml(values | {"rounds": rounds}).encode())
+    for stale in (
+        folder.summary,
+        folder.model(True),
+        folder.model(False),
+        *[folder.checkpoint] * (not saved),
+    ):
+        stale.unlink(missing_ok=True)
+    agents = [replace(agent, saved=saved[index] if saved else None) for index, agent in enumerate(job.agents)]
+    job = replace(job, agents=agents, released_before=released)
+    MetricsWriter(folder.metrics, setup.network.names, job.first_round)  # Before any view reads the old rows.
+    folder.log("info", f"resumed from round {job.first_round:,}", {"event": "resumed"})
+    return setup, job
+
+
+def _refuse_changes(
+    folder: RunFolder, manifest: dict[str, Any], values: dict[str, Any], setup: Setup
+) -> None:
+    settings = launch.config_fingerprint(values, setup.config)
+    if settings != manifest.get("config_fingerprint", settings) or values.get("rounds") not in (
+        manifest["rounds"],
+        manifest.get("earlier_rounds"),
+    ):
+        raise InputError(f"{folder.config}, or code that it names, has changed; --rounds extends a run")
+    if (graph := launch.graph_fingerprint(setup)) != manifest.get("graph_fingerprint", graph):
+        raise InputError(f"the graph is not what {folder.path} ran on")
+    if setup.config.secure and setup.config.trace == "none" and manifest["versions"] != launch.versions():
+        raise InputError(
+            f"this run used {manifest['versions']}. Other versions may round otherwise, and without a trace "
+            "nothing shows whether a round is sent again as it was"
+        )
+
+
+def _usable_checkpoint(job: Job) -> list[dict[str, Any]] | None:
+    saved = read_checkpoint(job.folder)
+    needed = saved[0]["round"] * job.plans[0].algorithm.exchanges if saved else 0
+    for agent in job.agents:
+        if agent.trace_header:
+            if not (path := trace_path(job.folder.trace, agent.plan.index)).is_file():
+                if saved:
+                    raise InputError(f"{path} is gone, so nothing shows what this agent has sent")
+                continue
+            reader = TraceReader(path)
+            saved = saved if sum(1 for _ in reader) >= needed else None
+            if reader.damaged:
+                raise InputError(f"{reader.flaw}; going on would cut off what follows")
+    return saved

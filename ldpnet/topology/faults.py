@@ -1,0 +1,132 @@
+"""What happens to frames and agents, as pure functions of (key, edge or agent, round)."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from ldpnet.arrays import Flags, Ints
+from ldpnet.randomness import Key
+
+BLOCK = 1024
+FOREVER = 1 << 62
+LOST = -1
+Spans = tuple[tuple[int, int], ...]
+
+
+def _within(rounds: Ints, spans: Spans) -> Flags:
+    inside = np.zeros(len(rounds), bool)
+    for start, stop in spans:
+        inside |= (rounds >= start) & (rounds < stop)
+    return inside
+
+
+@dataclass(frozen=True)
+class Rotation:
+    """Which of `count` graphs holds in each round. It changes `every` so many rounds."""
+
+    count: int
+    every: int
+    random: bool
+
+    def graphs(self, key: Key, rounds: Ints) -> Ints:
+        turns = rounds // self.every
+        if not self.random:
+            return turns % self.count
+        blocks = range(turns[0] // BLOCK, turns[-1] // BLOCK + 1)
+        draws = np.concatenate(
+            [key.generator(0, "graphs", b).integers(self.count, size=BLOCK) for b in blocks]
+        )
+        return draws[turns - blocks[0] * BLOCK]
+
+
+@dataclass(frozen=True)
+class Link:
+    """One faulty edge. It exists only in the graphs `member_of`, if there is a `rotation`."""
+
+    key: Key
+    sender: int
+    receiver: int
+    exchanges: int = 1
+    loss: float = 0.0
+    burst: float | None = None
+    delay: int = 0
+    jitter: int = 0
+    duplicate: float = 0.0
+    reorder: float = 0.0
+    outages: Spans = ()
+    rotation: Rotation | None = None
+    member_of: tuple[int, ...] = ()
+
+    @property
+    def longest_delay(self) -> int:
+        return self.delay + self.jitter + (self.reorder > 0) + (self.duplicate > 0)
+
+    def fates(self, block: int) -> list[tuple[int, ...]]:
+        """For each exchange of a block, after how many rounds each copy of its frame arrives."""
+        rng = self.key.generator(self.sender, f"link to {self.receiver}", block)
+        rounds = np.arange(block * BLOCK, (block + 1) * BLOCK) // self.exchanges
+        lost = self._losses(rng) | _within(rounds, self.outages)
+        if self.rotation:
+            lost |= ~np.isin(self.rotation.graphs(self.key, rounds), self.member_of)
+        first, again = self.delay + rng.integers(self.jitter + 1, size=(2, BLOCK))
+        first += rng.random(BLOCK) < self.reorder
+        again = np.where(rng.random(BLOCK) < self.duplicate, again + 1, LOST)
+        return [
+            () if gone else (one,) if other == LOST else (one, other)
+            for gone, one, other in zip(lost.tolist(), first.tolist(), again.tolist(), strict=True)
+        ]
+
+    def _losses(self, rng: np.random.Generator) -> Flags:
+        """Bursts follow Gilbert's two-state chain, which each block starts from its stationary law."""
+        if self.burst is None or self.loss in (0, 1):
+            return rng.random(BLOCK) < self.loss
+        states = (np.arange(BLOCK) + (rng.random() < self.loss)) % 2 == 1
+        leaving = np.where(states, 1 / self.burst, min(1, self.loss / (1 - self.loss) / self.burst))
+        lengths = np.minimum(rng.geometric(leaving), BLOCK)
+        return np.asarray(np.repeat(states, lengths)[:BLOCK])
+
+
+class Fates:
+    """A link's fates, exchange by exchange."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._block = -1
+        self._fates: list[tuple[int, ...]] = []
+
+    def __getitem__(self, tick: int) -> tuple[int, ...]:
+        block, offset = divmod(tick, BLOCK)
+        if block != self._block:
+            self._block, self._fates = block, self._link.fates(block)
+        return self._fates[offset]
+
+
+@dataclass(frozen=True)
+class Presence:
+    """An agent skips a round with probability `skips`, and every round of its `absences`."""
+
+    key: Key
+    agent: int
+    skips: float
+    absences: Spans
+
+    def active(self, start: int, stop: int) -> Flags:
+        rounds = np.arange(start, stop)
+        active = ~_within(rounds, self.absences)
+        if self.skips and len(rounds):
+            first = start // BLOCK
+            draws = np.concatenate(
+                [_attendance(self, block) for block in range(first, (stop - 1) // BLOCK + 1)]
+            )
+            active &= draws[rounds - first * BLOCK]
+        return active
+
+    @property
+    def leaves_at(self) -> int | None:
+        return min((start for start, stop in self.absences if stop == FOREVER), default=None)
+
+
+@lru_cache(maxsize=256)
+def _attendance(presence: Presence, block: int) -> Flags:
+    return presence.key.generator(presence.agent, "presence", block).random(BLOCK) >= presence.skips

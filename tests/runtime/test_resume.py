@@ -1,0 +1,144 @@
+import json
+import os
+import resource
+import shutil
+import signal
+from functools import partial
+
+import pytest
+from support import ROOT, SMALL, Launched, eventually, invoke, summary_of, trace_bytes
+
+import ldpnet
+
+CONFIG = SMALL | {
+    "rounds": 1500,
+    "algorithm": {"step": {"initial": 0.2, "decay": 0.7}},
+    "faults": {"loss": 0.2, "jitter": 2, "stragglers": 0.1},
+    "monitor": {"every": 10, "history": True, "average": 0.9},
+}
+
+
+def ending(folder):
+    result = ldpnet.load(folder)
+    return (
+        result.status,
+        trace_bytes(folder),
+        result.delta.tolist(),
+        result.theta_history.tolist(),
+        result.metrics["lost"].tolist(),
+    )
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return ending(ldpnet.run(CONFIG, out=tmp_path_factory.mktemp("unbroken"), engine="inline").folder)
+
+
+@pytest.mark.parametrize("victim", ["ctrl-c", "agent", "monitor_pid", "supervisor_pid", "launcher"])
+def test_resume_ends_as_an_unbroken_run_does(tmp_path, unbroken, victim):
+    with Launched(tmp_path, CONFIG) as run:
+        started = run.under_way()
+        eventually((run.out / "private/checkpoint.records").exists)
+        pid = started["pids"][2] if victim == "agent" else started.get(victim, run.process.pid)
+        os.kill(pid, signal.SIGINT if victim == "ctrl-c" else signal.SIGKILL)
+        run.process.wait()
+    assert ldpnet.resume(run.out, engine="processes" if victim == "agent" else "inline").status == "complete"
+    assert ending(run.out) == unbroken
+
+
+def test_a_killed_agent_comes_back_while_the_others_wait(tmp_path, unbroken):
+    with Launched(tmp_path, CONFIG | {"runtime": {"on_crash": "restart"}}) as run:
+        pids = run.under_way()["pids"]
+        eventually((run.out / "private/checkpoint.records").exists)
+        os.kill(pids[2], signal.SIGKILL)
+        os.kill(pids[3], signal.SIGKILL)
+        code, errors, summary = run.finish()
+    assert code == 0, errors
+    assert [agent["pid"] == pid for agent, pid in zip(summary["agents"], pids, strict=True)] == [
+        True,
+        True,
+        False,
+        False,
+        True,
+    ]
+    assert (ending(run.out), summary["malformed_frames"]) == (unbroken, 0)
+
+
+@pytest.mark.parametrize("engine", ["inline", "processes"])
+def test_a_file_that_cannot_grow_gives_a_clear_error_and_resumes(tmp_path, unbroken, engine):
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (30_000, 30_000))
+    with Launched(tmp_path, CONFIG, "--engine", engine, preexec_fn=limit) as run:
+        code, errors, _ = run.finish()
+    assert (code, "too large" in errors, "ldpnet resume" in errors, "Traceback" in errors) == (
+        1,
+        True,
+        True,
+        False,
+    )
+    assert invoke("resume", run.out, "--engine", "inline").exit_code == 0
+    assert ending(run.out) == unbroken
+
+
+def unfinished(folder):
+    for name in ("summary.json", "private/checkpoint.records"):
+        (folder / name).unlink()
+
+
+def test_a_secure_run_sends_its_rounds_again_unchanged_or_not_at_all(tmp_path):
+    ldpnet.run(SMALL, secure=True, out=tmp_path, engine="inline")
+    sent = trace_bytes(tmp_path)
+    unfinished(tmp_path)
+    assert ldpnet.resume(tmp_path).status == "complete"
+    unfinished(tmp_path)
+    (tmp_path / "private/secret.key").write_bytes(bytes(32))
+    with pytest.raises(ldpnet.RunError, match="differs from the one sent before"):
+        ldpnet.resume(tmp_path)
+    assert trace_bytes(tmp_path) == sent
+    assert [agent["rounds_released"] for agent in summary_of(tmp_path)["agents"]] == [60] * 5
+
+
+def test_more_rounds_continue_the_same_run_and_respect_its_target(tmp_path):
+    longer = ldpnet.run(SMALL, rounds=90, engine="inline")
+    ldpnet.run(SMALL, out=tmp_path / "a", engine="inline")
+    extended = ldpnet.resume(tmp_path / "a", rounds=90)
+    assert (extended.theta.tolist(), extended.delta.tolist()) == (
+        longer.theta.tolist(),
+        longer.delta.tolist(),
+    )
+    assert ldpnet.verify(tmp_path / "a").rounds == 90
+    for horizon, status in (("run", 2), ("unlimited", 0)):
+        target = {"mechanism.target_delta": 0.1, "mechanism.horizon": horizon}
+        grid = ldpnet.run(SMALL, settings=target, out=tmp_path / horizon, engine="inline").summary["agents"][
+            0
+        ]["grid"]
+        output = invoke("resume", tmp_path / horizon, "--rounds", 500)
+        assert (output.exit_code, "would pass its target" in output.stderr) == (status, bool(status))
+        assert summary_of(tmp_path / horizon)["agents"][0]["grid"] == grid
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("t.csv", "0.5", "0.6"), ("net", "2 0", "2 0\n0 2"), ("run/config.yaml", "l2: 0.0", "l2: 0.1")],
+)
+def test_changed_data_graph_or_config_is_refused(tmp_path, name, old, new):
+    (tmp_path / "t.csv").write_text("x,y\n0.5,a\n" + "1,a\n2,b\n" * 9)
+    (tmp_path / "net").write_text("0 1\n1 2\n2 0\n")
+    config = {
+        "topology": {"file": tmp_path / "net"},
+        "data": {"file": tmp_path / "t.csv", "label": "y"},
+        "model": "logistic",
+    }
+    ldpnet.run(config, rounds=5, out=tmp_path / "run", engine="inline")
+    (tmp_path / name).write_text((tmp_path / name).read_text().replace(old, new))
+    with pytest.raises(ldpnet.InputError, match=r"changed|not what"):
+        ldpnet.resume(tmp_path / "run", rounds=9)
+    assert json.loads((tmp_path / "run/summary.json").read_text())["status"] == "complete"
+
+
+@pytest.mark.parametrize(
+    "stored", sorted((ROOT / "tests/fixtures").glob("run-*")), ids=lambda path: path.name
+)
+def test_stored_runs_can_be_extended(tmp_path, stored):
+    shutil.copytree(stored, tmp_path / "run")
+    assert ldpnet.resume(tmp_path / "run", rounds=12, engine="inline").rounds[-1] == 12
+    assert ldpnet.verify(tmp_path / "run").messages == 60
