@@ -7,11 +7,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ldpnet.api import check, custom_model, load, resume, run, verify
+    from ldpnet.api import check, custom_model, load, resume, run, torch_model, verify
     from ldpnet.errors import InputError, RunError
     from ldpnet.runtime.result import Result
 
-__all__ = ["InputError", "Result", "RunError", "check", "custom_model", "load", "resume", "run", "verify"]
+__all__ = [
+    "InputError",
+    "Result",
+    "RunError",
+    "check",
+    "custom_model",
+    "load",
+    "resume",
+    "run",
+    "torch_model",
+    "verify",
+]
 
 _HOMES = {"InputError": "errors", "RunError": "errors", "Result": "runtime.result"}
 

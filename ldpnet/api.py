@@ -17,6 +17,7 @@ from ldpnet.config.validate import validate_options
 from ldpnet.errors import InputError, RunError
 from ldpnet.problems.custom import FunctionModel, RecordFunction
 from ldpnet.problems.models import Model
+from ldpnet.problems.neural import GivenModule, Neural
 from ldpnet.runtime.folder import RunFolder, claim_folder
 from ldpnet.runtime.forecast import forecast
 from ldpnet.runtime.job import Job
@@ -152,3 +153,10 @@ def custom_model(
         size=dimension,
         **vars(options),
     )
+
+
+def torch_model(module: Any, **options: Any) -> Model:
+    """A classifier from a `torch.nn.Module`, with the options `l2`, `clip`, `clip_norm` and `shape`."""
+    if not hasattr(module, "named_parameters"):
+        raise InputError(f"expected a torch.nn.Module, not {type(module).__name__}")
+    return GivenModule(module=module, **vars(validate_options(Neural, options)))

@@ -261,6 +261,59 @@ def audit(
     sys.exit(int(result["crossed"]))
 
 
+@cli.command()
+@click.argument("trace", type=PATH)
+@click.option(
+    "--run", "run_folder", type=PATH, help="The run folder, to score against. Default: TRACE, if it is one."
+)
+@click.option("--agent", "agents", multiple=True, help="Whom to attack. Default: the first ten.")
+@click.option(
+    "--round", "round_", type=click.IntRange(min=0), default=0, help="The round whose gradient to invert."
+)
+@click.option("--adaptive", is_flag=True, help="Know the quantizer, and pool θ and ψ over many rounds.")
+@click.option("--window", type=click.IntRange(min=1), default=64, help="The most rounds to pool.")
+@click.option("--method", type=click.Choice(["idlg", "dlg"]), default="idlg", help="For a neural model.")
+@click.option("--iterations", type=click.IntRange(min=1), default=1000)
+@click.option("--module", metavar="FILE.py:NAME", help="The network of a `torch` model.")
+@click.option(
+    "--out", type=PATH, help="A new folder for attack.json and attack.png. Default: one under runs/."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def attack(
+    trace: Path,
+    run_folder: Path | None,
+    agents: tuple[str, ...],
+    round_: int,
+    out: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Recover records from TRACE, a trace folder or a run folder, as an eavesdropper would."""
+    from ldpnet.experiments import attack as experiment
+    from ldpnet.report.reconstructions import draw_loot
+    from ldpnet.runtime.folder import FORMAT, RunFolder, claim_folder, to_json, write_json
+    from ldpnet.runtime.replay import Replay
+    from ldpnet.runtime.resume import rebuild
+    from ldpnet.views.attack import describe_attack
+    from ldpnet.views.audit import progress_bar
+
+    replay, plan = Replay(trace), experiment.Attack(round_, **options)
+    headers = experiment.victims(replay, agents)
+    with progress_bar("attacking", len(headers) * plan.iterations) as advance:
+        loots = [experiment.attack(trace, header, plan, advance) for header in headers]
+    if scorer := RunFolder.open(run_folder) if run_folder else replay.run:
+        setup = rebuild(scorer)
+        loots = [experiment.scored(loot, setup, scorer, round_) for loot in loots]
+    folder, found = claim_folder(out, "attack"), [loot.as_json() for loot in loots]
+    result = {"format": FORMAT, "round": round_, "adaptive": plan.adaptive, "agents": found}
+    write_json(folder / "attack.json", result, None)
+    draw_loot(loots, folder / "attack.png")
+    if as_json:
+        text.stdout().line(to_json(result))
+    else:
+        text.stdout().console().print(describe_attack(found, str(folder)))
+
+
 def study_options(command: Any) -> Any:
     out = "The folder for the results. One that was interrupted goes on where it stopped."
     for option in (

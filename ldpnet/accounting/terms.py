@@ -14,6 +14,7 @@ from ldpnet.agents.rivals import Alone, DecentralizedSgd, Weakening
 from ldpnet.agents.tracking import Tracking
 from ldpnet.problems.custom import FunctionModel
 from ldpnet.problems.models import MODELS, Mean, Model
+from ldpnet.problems.neural import NEURAL_MODELS, GivenModule
 from ldpnet.problems.records import RowBounds
 
 Proof = Literal["rounding", "smooth", "laplace", "gaussian_messages", "gaussian", "local", "silence"]
@@ -89,7 +90,7 @@ def _clip_stretch(model: Model, dimension: int, p: int) -> float:
 
 def _is_ours(model: Model) -> bool:
     """Constants that a model from outside declares are not enforced, so they do not count."""
-    return type(model) in MODELS.values()
+    return type(model) in (*MODELS.values(), *NEURAL_MODELS.values(), GivenModule)
 
 
 def gradient_sensitivity(model: Model, bounds: RowBounds, dimension: int, p: int) -> float:
@@ -147,7 +148,7 @@ def terms_for(plan: Plan, bounds: RowBounds, records_per_person: int = 1) -> Ter
     public_point = not isinstance(mechanism, OnMessages) or plan.algorithm.at_broadcast
     lipschitz = 0.0 if public_point else gradient_lipschitz(model, bounds, dimension, norm)
     if lipschitz == math.inf:
-        remedy = ", or data.bound" if _is_ours(model) else ""
+        remedy = ", or data.bound" if type(model) in MODELS.values() else ""
         return Uncovered(
             f"nothing limits how fast the gradient changes with θ; set gradient_at: broadcast{remedy}"
         )

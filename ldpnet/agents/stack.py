@@ -15,6 +15,7 @@ from ldpnet.agents.plan import Plan
 from ldpnet.agents.sources import GradientSource, gradient_source
 from ldpnet.arrays import Flags, Floats
 from ldpnet.errors import AgentError, InputError, StreamEnded
+from ldpnet.problems.followed import Feed
 from ldpnet.randomness import rounds_per_block
 
 # Beyond this a float has too few bits behind the point for rounding to be random at the stated odds.
@@ -195,7 +196,11 @@ class Stack:
             try:
                 # Having spent its budget, an agent leaves its data alone.
                 spent = self.round >= self._first_stop and self.round >= self._stops[row]
-                idle = spent or (self._irregular and not self._active[row])
+                # An absent agent still reads a followed stream, or it would miss that the stream has ended.
+                away = (
+                    self._irregular and not self._active[row] and not isinstance(self.plans[row].shard, Feed)
+                )
+                idle = spent or away
                 gradients[..., row, :] = 0 if idle else source(points[..., row, :], self.round)
             except InputError as error:
                 revealing = not isinstance(error, StreamEnded)

@@ -17,6 +17,7 @@ from ldpnet.config.setup import network_of
 from ldpnet.config.source import Source, read_source
 from ldpnet.config.validate import validate
 from ldpnet.errors import InputError, listing
+from ldpnet.problems.neural import GivenModule
 from ldpnet.problems.supplied import Supplied
 
 ConfigArgument = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -91,6 +92,8 @@ def interpret(config: ConfigArgument, arguments: Mapping[str, Any]) -> tuple[Sou
     else:
         source = read_source(find_config(Path(config)))
     given = {key: value for key, value in arguments.items() if value is not None}
+    if hasattr(given.get("model"), "named_parameters"):
+        given["model"] = GivenModule(module=given["model"])
     test = given.pop("test", None)
     data = given.pop("data") if _is_arrays(given.get("data")) else None
     tables = {

@@ -18,6 +18,7 @@ from ldpnet.errors import SettingError, did_you_mean
 from ldpnet.problems.datasets import DataSource
 from ldpnet.problems.models import MODELS, Model
 from ldpnet.problems.named import DATASETS
+from ldpnet.problems.neural import NEURAL_MODELS
 from ldpnet.problems.own import OwnFile
 from ldpnet.problems.partition import PARTITIONS, Partition
 from ldpnet.problems.planned import Planned
@@ -96,7 +97,7 @@ FAMILIES: dict[type, Family] = {
             selector="name",
         ),
         Family(Partition, PARTITIONS, "ldpnet.partitions"),
-        Family(Model, MODELS, "ldpnet.models"),
+        Family(Model, MODELS | NEURAL_MODELS, "ldpnet.models"),
         Family(Algorithm, ALGORITHMS, "ldpnet.algorithms", default="tracking"),
         Family(Mechanism, MECHANISMS, "ldpnet.mechanisms", default="rounding"),
     )

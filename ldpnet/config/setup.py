@@ -10,6 +10,7 @@ from scipy import sparse
 from ldpnet.accounting.tally import Tally
 from ldpnet.accounting.terms import Terms, Uncovered, terms_for
 from ldpnet.agents.compressors import Compressor
+from ldpnet.agents.local import LocalMechanism
 from ldpnet.agents.mechanisms import NoMechanism
 from ldpnet.agents.noise import EpsilonTargets, Gaussian
 from ldpnet.agents.plan import Links, Plan
@@ -22,6 +23,7 @@ from ldpnet.config.stability import bearable_step
 from ldpnet.errors import SettingError
 from ldpnet.options import MAX_AGENTS, MAX_PARAMETERS
 from ldpnet.problems.datasets import DataSource, Problem, Table
+from ldpnet.problems.own import OwnFile
 from ldpnet.problems.partition import Iid
 from ldpnet.problems.records import Records, RowBounds
 from ldpnet.problems.streams import Arrivals
@@ -54,7 +56,8 @@ def compile_config(config: Config, supplied: Supplied, secret: Key | None = None
     network = network_of(config)
     private = Key.from_seed(config.seed, "private")
     problem = problem_of(config, network.names, supplied)
-    gains = config.algorithm.gains(network)
+    model = config.model.fitted(problem.shape or (problem.bounds.features,), len(problem.classes))
+    config, gains = replace(config, model=model), config.algorithm.gains(network)
     if config.algorithm.step.initial is None:
         config = _with_automatic_step(config, network, problem, gains)
     secret = secret or (Key.from_system() if config.secure else private)
@@ -72,6 +75,8 @@ def compile_config(config: Config, supplied: Supplied, secret: Key | None = None
 def problem_of(config: Config, names: list[AgentName], supplied: Supplied) -> Problem:
     if isinstance(config.data, Arrays) and "features/0" in supplied.arrays:
         return config.data.load_supplied(config.model, names, supplied)
+    if isinstance(config.data, OwnFile) and supplied.followed:
+        return config.data.follow_again(config.model, names, supplied.followed)
     return _as_enforced(
         config.data.load(config.model, names, Key.from_seed(config.seed, "private")), config.data
     )
@@ -130,13 +135,14 @@ def measured_curvature(config: Config, problem: Problem) -> Floats | None:
 def _with_automatic_step(config: Config, network: Network, problem: Problem, gains: list[Schedule]) -> Config:
     model, options, bounds = config.model, config.algorithm.step, problem.bounds
     # The step is on the wire, so where a proof may apply it must not come from the data.
-    public = not isinstance(config.mechanism, NoMechanism) and (
-        model.clip or bounds.tightened().l2 < math.inf
-    )
+    bounded = bounds.tightened().l2 < math.inf
+    provable = bool(model.clip or bounded or isinstance(config.mechanism, LocalMechanism))
+    public = config.algorithm.needs == "none" or (provable and not isinstance(config.mechanism, NoMechanism))
     curvature = None if public else measured_curvature(config, problem)
     if curvature is None:
         # A clipped gradient cannot blow up, so it is given the longer step that rows of length 1 bear.
-        limit = model.lipschitz(RowBounds(bounds.features, l2=1.0) if model.clip else bounds, 2)
+        assumed = RowBounds(bounds.features, l2=1.0 if model.clip else math.sqrt(bounds.features))
+        limit = model.lipschitz(bounds if bounded and not model.clip else assumed, 2)
         if limit == math.inf:
             raise SettingError("algorithm.step", "set a step: the curvature of this model is not known")
         curvature = np.full(network.size, limit + model.l2)
@@ -194,7 +200,7 @@ def _plans(
     gain_rounds = len(gains[0].table) if isinstance(gains[0], Tabulated) else 1
     channels = config.algorithm.channels(dimension, network.size, gain_rounds)
     theta_links, psi_links = _links(network.theta), _links(network.psi)
-    start = np.zeros(dimension)
+    start = config.model.initial(dimension, Key.from_seed(config.seed, "public").generator(0, "start"))
     # Poisson batches must stay secret. Other draws need not: δ holds even for one who knows them.
     sampling = secret if config.data.stream.mode == "poisson" else seeded
     arrivals = [

@@ -103,6 +103,9 @@ def with_budgets(setup: Setup) -> Setup:
         if delta or epsilon:
             terms = _covered(setup, plan, "mechanism.budget" if delta else "mechanism.epsilon_budget")
             plan = replace(
+                plan, stops_at=None
+            )  # A resumed plan has one, past which nothing would be counted.
+            plan = replace(
                 _must_last(plan),
                 stops_at=last_affordable_round(plan, terms, partial(_within, delta, epsilon)),
             )

@@ -69,7 +69,9 @@ class Study:
             "sweep": None,
         }
         settings |= {"trace": source.values.get("trace", "none")}
-        settings |= {"monitor.evaluations": monitor.evaluations or EVALUATIONS}
+        settings |= {
+            "monitor.evaluations": monitor.evaluations or min(EVALUATIONS, self.config.model.evaluations)
+        }
         self.base = source.changed(settings, source.name)
 
     def cell(self, source: Source, seed: int, bits: float | None = None) -> Cell:

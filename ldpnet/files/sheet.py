@@ -11,7 +11,7 @@ import numpy as np
 from ldpnet.arrays import Flags, Floats, Ints
 from ldpnet.errors import InputError, did_you_mean
 from ldpnet.files.cells import category, is_missing, name_key, parse_number, spell_number
-from ldpnet.options import Count, Options
+from ldpnet.options import Count, Options, PositiveCount
 
 ColumnName = str | int
 TableFormat = Literal["csv", "libsvm", "arff", "parquet", "xlsx", "npz"]
@@ -22,7 +22,8 @@ class Reading(Options):
     """How to read a table. What is left out is worked out from the file, or asked for if that is unsafe.
 
     `csv` is any delimited text; a `separator` of " " is any run of blanks. `skip_rows` lines come before
-    the table. `missing` adds markers to the usual ones (empty, ?, NA, N/A, NaN, null).
+    the table. `missing` adds markers to the usual ones (empty, ?, NA, N/A, NaN, null). `features`
+    declares how many a LIBSVM file has, numbered from 1.
     """
 
     format: TableFormat | None = None
@@ -32,6 +33,7 @@ class Reading(Options):
     header: bool | None = None
     skip_rows: Count | None = None
     sheet: str | None = None
+    features: PositiveCount | None = None
     missing: list[str | float] = field(default_factory=list)
 
     @property
@@ -83,6 +85,7 @@ class Sheet:
     label: str | None = None
     declared: dict[str, list[str]] = field(default_factory=dict)
     sparse: bool = False
+    width_from_data: bool = False
     notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:

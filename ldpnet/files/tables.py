@@ -76,12 +76,24 @@ def _libsvm(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:
             except (ValueError, OverflowError) as error:
                 raise InputError(f"{content.path}, row {number}: not LIBSVM: {error}") from error
         raise
+    if reading.features:
+        if features.shape[1] > reading.features + 1 or 0 in features.indices:
+            raise InputError(f"{content.path} has a feature outside 1 to {reading.features}")
+        features.resize((len(labels), reading.features + 1))
     if np.prod(features.shape, dtype=float) > MAX_CELLS:
         raise InputError(f"{content.path} has {features.shape} cells; the limit is {MAX_CELLS:,} in all")
     first = int(0 not in features.indices)
     names = ["label", *map(str, range(first, features.shape[1]))]
     columns = [labels, *features.toarray(order="F").T[first:]]
-    return Sheet(content.path, names, columns, np.arange(len(labels)) + 1, label="label", sparse=True)
+    return Sheet(
+        content.path,
+        names,
+        columns,
+        np.arange(len(labels)) + 1,
+        label="label",
+        sparse=True,
+        width_from_data=not reading.features,
+    )
 
 
 def _arff(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Problem:
     caveats: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     preprocessing: Preprocessing | None = None
+    shape: tuple[int, ...] | None = None
 
     @property
     def sizes(self) -> list[int | None]:
@@ -83,11 +84,13 @@ class SplitSource(BoundedSource):
 
     `split_seed` keeps the test rows the same whatever the run's seed. With a `validation_fraction`, that
     share of the training rows is evaluated in place of the test rows, which are then not used at all.
+    `max_records` limits the training rows, or persons.
     """
 
     test_fraction: Fraction = 0.2
     validation_fraction: Fraction = 0.0
     split_seed: Count | None = None
+    max_records: PositiveCount | None = None
     partition: Partition = field(default_factory=Iid)
 
     def split(
@@ -109,6 +112,7 @@ class SplitSource(BoundedSource):
         train = train if fixed is rng else rng.permutation(train)
         if self.validation_fraction:
             test, train = np.split(train, [round(self.validation_fraction * len(train))])
+        train = train[: self.max_records]
         if owners is not None:  # Rows that come with an owner keep the order of their file.
             rows = np.flatnonzero(np.isin(units, train))
             shards = _grouped(rows, owners[rows], len(agents))
@@ -134,6 +138,8 @@ def _grouped(rows: Ints, groups: Ints, count: int) -> list[Ints]:
 class Table(SplitSource):
     """A data set of class labels and numbers."""
 
+    shape: ClassVar[tuple[int, ...] | None] = None
+
     def read(self) -> tuple[Floats, Array]:
         raise NotImplementedError
 
@@ -148,4 +154,4 @@ class Table(SplitSource):
         features, preprocessing, caveats = self.rescale(features, np.concatenate(shards))
         records = Records(features, numbers)
         problem = self.assemble(model, [records[rows] for rows in shards], records[test], classes.tolist())
-        return replace(problem, caveats=caveats, preprocessing=preprocessing)
+        return replace(problem, caveats=caveats, preprocessing=preprocessing, shape=self.shape)

@@ -72,7 +72,7 @@ class Fitter:
         self.notes: list[str] = []
         self._options = options
         self._first = first = max(sheets, key=lambda sheet: len(sheet.names))
-        self._fitted: dict[str, list[str]] = {}
+        self._fitted: dict[str, list[str]] = {"the number": ["features"]} if first.width_from_data else {}
 
         def named(name: ColumnName, key: str) -> str:
             return first.names[column_index(first, name, key)]

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,11 @@ class Followed:
     bounds: RowBounds
     patience: float | None = None
     must_last: bool = False
+
+    def as_json(self) -> dict[str, Any]:
+        """What was fitted. The files it came from go on growing, so a repeated run must not fit it again."""
+        layout = {name: getattr(self.pattern, name) for name in ("names", "named", "separator", "decimal")}
+        return {"layout": layout, "preprocessing": self.preprocessing.as_json()}
 
 
 class Feed:

@@ -32,10 +32,11 @@ class LocalGradient:
         arrivals: Arrivals,
         mode: GradientMode,
         combine: Combine | None = None,
+        each_record: bool = False,
     ) -> None:
         self._model = model
         self._combine = combine
-        self._rounds = weighted_records(model, shard, arrivals, mode, each_record=combine is not None)
+        self._rounds = weighted_records(model, shard, arrivals, mode, each_record or combine is not None)
         self._round = -1
         self._weighted: Weighted = None
 

@@ -6,7 +6,7 @@ Every method takes a stack of parameter vectors, `theta[k, dimension]`, and one 
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from scipy.special import expit
@@ -32,6 +32,20 @@ class Model(Options):
 
     task: ClassVar[Task] = "any"
     quadratic: ClassVar[bool] = False
+    has_optimum: ClassVar[bool] = True
+    evaluations: ClassVar[int] = 500
+
+    def fitted(self, shape: tuple[int, ...], classes: int) -> Self:
+        """The model with the options filled in that follow from a record's shape and the classes."""
+        return self
+
+    def layers(self, dimension: int) -> list[int]:
+        """The sizes of θ's consecutive parts."""
+        return [dimension]
+
+    def initial(self, dimension: int, rng: np.random.Generator) -> Floats:
+        """θ at the start. It is public, and must not depend on data."""
+        return np.zeros(dimension)
 
     def dimension(self, features: int, classes: int) -> int:
         """The length of θ for rows of `features` numbers, before `prepare`."""

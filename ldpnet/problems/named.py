@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from annotated_types import Ge, Le
@@ -12,6 +12,8 @@ from ldpnet.arrays import AgentName, Array, Floats, Ints
 from ldpnet.errors import SettingError
 from ldpnet.options import MAX_PARAMETERS, NonNegative, Positive
 from ldpnet.problems.datasets import DataSource, Problem, Table
+from ldpnet.problems.eeg import MotorImagery
+from ldpnet.problems.mnist import Mnist
 from ldpnet.problems.models import Mean, Model
 from ldpnet.problems.preprocessing import Column, Preprocessing
 from ldpnet.problems.records import RowBounds
@@ -88,6 +90,8 @@ class Mushroom(Table):
 class Digits(Table):
     """scikit-learn's 8 × 8 digits, divided by their fixed maximum of 16."""
 
+    shape: ClassVar[tuple[int, ...]] = (1, 8, 8)
+
     bound: Positive | None = 1.0
 
     def read(self) -> tuple[Floats, Array]:
@@ -128,5 +132,7 @@ DATASETS: dict[str, type[DataSource]] = {
     "sensors": Sensors,
     "mushroom": Mushroom,
     "digits": Digits,
+    "mnist": Mnist,
+    "eeg": MotorImagery,
     "breast_cancer": BreastCancer,
 }

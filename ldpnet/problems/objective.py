@@ -39,11 +39,9 @@ class Objective:
         self._parts = parts
         self.warning: str | None = None
         self.optimum: Floats | None = None
-        if len(parts) < len(shards):  # Records that are yet to come have no optimum.
+        if len(parts) < len(shards) or not model.has_optimum:  # Records that are yet to come have no optimum.
             return
-        self._records = Records(
-            np.vstack([p.features for p in parts]), np.concatenate([p.labels for p in parts])
-        )
+        self._records = Records.join(parts)
         self._weights = np.concatenate([np.full(len(p), 1 / (len(p) * len(parts))) for p in parts])
         # Sweeps meet the same problem again and again, and a solve can take longer than a run.
         alike = repr(self._model), fingerprint(parts)

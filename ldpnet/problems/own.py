@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -93,6 +94,8 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
             raise SettingError(
                 "data.follow", "needs one file per agent and a `once` stream, and takes no `person`"
             )
+        if self.like and self.like.resolve() in map(Path.resolve, paths):
+            raise SettingError("data.like", "counts as public, so it must not be an agent's own file")
         if not self.follow and (self.like or self.patience):
             raise SettingError("data.like" if self.like else "data.patience", "goes with `follow: true`")
         if (
@@ -160,6 +163,32 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
         limit = len(preprocessing.columns)
         return replace(self, bound=min(self.bound or 1.0, 1.0), row_l1=min(self.row_l1 or math.inf, limit))
 
+    def _streams(
+        self, model: Model, paths: list[Path], pattern: Sheet, preprocessing: Preprocessing
+    ) -> Problem:
+        source = self._bounded(preprocessing)
+        bounds = source.bounds(preprocessing.width)
+        shards = [
+            Followed(
+                replace(pattern, path=path), self.encoding or "utf-8", preprocessing, bounds, self.patience
+            )
+            for path in paths
+        ]
+        sheet = self.test_file and self._read(self.test_file, "test_file")
+        test = (
+            source.ready(model, Records(preprocessing.features(sheet), preprocessing.labels(sheet)))
+            if sheet
+            else None
+        )
+        return Problem(shards, test, bounds, _classes(preprocessing), preprocessing=preprocessing)
+
+    def follow_again(self, model: Model, agents: list[AgentName], stored: dict[str, Any]) -> Problem:
+        paths: list[Path] = per_agent(self.file, agents, "data.file")
+        pattern = Sheet(
+            paths[0], columns=[], rows=np.zeros(0, np.int64), markers=self.markers, **stored["layout"]
+        )
+        return self._streams(model, paths, pattern, Preprocessing.from_json(stored["preprocessing"]))
+
     def _followed(self, model: Model, paths: list[Path], sheets: list[Sheet], fitter: Fitter) -> Problem:
         everything = np.ones(sum(map(len, sheets)), bool)
         preprocessing = fitter.fit(sheets, everything, fitter.target_classes(sheets))
@@ -168,17 +197,7 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
             raise SettingError(
                 "data.follow", f"only delimited text can be followed, and {sheets[0].path} is not"
             )
-        source = self._bounded(preprocessing)
-        bounds = source.bounds(preprocessing.width)
-        pattern = sheets[0][np.zeros(0, np.int64)]
-        shards = [
-            Followed(
-                replace(pattern, path=path), self.encoding or "utf-8", preprocessing, bounds, self.patience
-            )
-            for path in paths
-        ]
-        test = self._test(preprocessing, fitter)
-        problem = Problem(shards, test and source.ready(model, test), bounds)
+        problem = self._streams(model, paths, sheets[0][np.zeros(0, np.int64)], preprocessing)
         problem = _described(problem, preprocessing, sheets, fitter)
         # What is fitted on a separate sample does not read the agents' streams.
         fitted = (
@@ -198,6 +217,11 @@ def _encoded(preprocessing: Preprocessing, sheets: Sequence[Sheet], fitter: Fitt
     return Records(features[0] if len(sheets) == 1 else np.vstack(features), labels)
 
 
+def _classes(preprocessing: Preprocessing) -> list[int | str]:
+    names = preprocessing.target.categories or [] if preprocessing.target else []
+    return [int(name) if name.removeprefix("-").isdecimal() else name for name in names]
+
+
 def _described(
     problem: Problem, preprocessing: Preprocessing, sheets: list[Sheet], fitter: Fitter
 ) -> Problem:
@@ -213,9 +237,13 @@ def _described(
         *dict.fromkeys(note for sheet in sheets for note in sheet.notes),
         *fitter.notes,
     ]
-    names = target.categories or [] if target else []
-    classes = [int(name) if name.lstrip("-").isdecimal() else name for name in names]
-    return replace(problem, classes=classes, caveats=fitter.caveats, notes=notes, preprocessing=preprocessing)
+    return replace(
+        problem,
+        classes=_classes(preprocessing),
+        caveats=fitter.caveats,
+        notes=notes,
+        preprocessing=preprocessing,
+    )
 
 
 def _owners(sheet: Sheet, place: int, agents: list[AgentName]) -> Ints:

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -27,6 +27,12 @@ class Records:
 
     def __getitem__(self, rows: slice | Ints) -> "Records":
         return Records(self.features[rows], self.labels[rows])
+
+    @staticmethod
+    def join(parts: Sequence["Records"]) -> "Records":
+        return Records(
+            np.vstack([part.features for part in parts]), np.concatenate([part.labels for part in parts])
+        )
 
     @cached_property
     def targets(self) -> Floats:

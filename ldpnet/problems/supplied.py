@@ -18,9 +18,13 @@ from ldpnet.randomness import Key
 
 @dataclass
 class Supplied:
-    """Keys are `step` and `grid`, and `features/OWNER` and `labels/OWNER` for an agent's index or `test`."""
+    """Keys are `step` and `grid`, and `features/OWNER` and `labels/OWNER` for an agent's index or `test`.
+
+    `followed` is what an earlier run fitted for its followed streams.
+    """
 
     arrays: dict[str, Array] = field(default_factory=dict)
+    followed: dict[str, Any] | None = None
 
     def save(self, path: Path) -> None:
         np.savez(path, allow_pickle=False, **self.arrays)
@@ -87,7 +91,11 @@ class Arrays(BoundedSource):
         records = [Records(x, y) for x, y in zip(features, labels, strict=True)]
         test = records.pop() if len(records) > len(agents) else None
         problem = self.assemble(model, records, test, classes.tolist())
-        return replace(problem, caveats=caveats, preprocessing=Preprocessing.plain(widths.pop()))
+        return replace(
+            problem,
+            caveats=caveats,
+            preprocessing=replace(Preprocessing.plain(widths.pop()), private=bool(caveats)),
+        )
 
     def _classes(self, present: Array) -> tuple[Array, list[str]]:
         if self.classes is None:

@@ -59,8 +59,8 @@ class Crew:
 
     def release(self) -> tuple[list[Release], list[list[bytes]]]:
         """The releases, and each agent's frames, which are in its trace by now."""
+        self.released = self.stack.round + 1  # First, as a draw that overflows says something too.
         tick, releases = self.stack.tick, self.stack.release()
-        self.released = self.stack.round + 1
         frames = [outbox.frames(tick, releases) for outbox in self.outboxes]
         for trace, outbox, own in zip(self._traces, self.outboxes, frames, strict=False):
             trace.append(own, outbox.fates(tick))

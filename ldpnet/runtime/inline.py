@@ -43,7 +43,14 @@ def _run(job: Job, stop: StopRequest) -> None:
         ending = Ending("interrupted", pids=pids)
     except AgentError as error:
         folder.output.write_text(traceback.format_exc(), encoding="utf-8")
-        ending = Ending("failed", error.cause, error.agent, error.round, revealing=error.revealing, pids=pids)
+        ending = Ending(
+            "failed",
+            error.cause,
+            error.agent,
+            error.round,
+            exposed=[error.agent] * error.revealing,
+            pids=pids,
+        )
     finally:
         crew.close()
     for report in crew.reports(final=True):

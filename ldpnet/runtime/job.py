@@ -1,13 +1,13 @@
 """What the launcher hands to an engine."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from ldpnet.accounting.terms import Terms, Uncovered
 from ldpnet.agents.plan import Plan
 from ldpnet.arrays import AgentName
-from ldpnet.problems.records import Records
+from ldpnet.problems.records import Absent, Records
 from ldpnet.runtime.folder import RunFolder
 from ldpnet.runtime.telemetry import Evaluations
 
@@ -42,10 +42,19 @@ class Job:
     blueprint: dict[str, Any]
     events: list[tuple[int, str]]
     released_before: list[int]
+    exposed_before: list[int] = field(default_factory=list)
 
     @property
     def plans(self) -> list[Plan]:
         return [agent.plan for agent in self.agents]
+
+    def for_monitor(self) -> "Job":
+        """Without the training records, if it has no optimum to solve for."""
+        if self.plans[0].model.has_optimum or not isinstance(self.plans[0].shard, Records):
+            return self
+        return replace(
+            self, agents=[replace(a, plan=replace(a.plan, shard=Absent(None))) for a in self.agents]
+        )
 
     @property
     def first_round(self) -> int:
@@ -79,7 +88,8 @@ class Commission:
 class Ending:
     """How a run ended. If an agent is to blame, `culprit` is its index and `verb` what happened to it.
 
-    Without a `round`, it is the last one that the culprit released.
+    Without a `round`, it is the last one that the culprit released. The `exposed` agents failed in a way
+    that a record may have caused.
     """
 
     status: Status
@@ -87,6 +97,6 @@ class Ending:
     culprit: int | None = None
     round: int | None = None
     verb: str = "failed"
-    revealing: bool = False
+    exposed: list[int] = field(default_factory=list)
     pids: list[int] = field(default_factory=list)
     restarted: list[int] = field(default_factory=list)

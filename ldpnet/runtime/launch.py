@@ -9,6 +9,7 @@ import time
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from ldpnet.accounting.tally import Tally
@@ -18,6 +19,8 @@ from ldpnet.config.schema import Config
 from ldpnet.config.setup import Setup
 from ldpnet.config.validate import to_plain
 from ldpnet.errors import InputError, RunError
+from ldpnet.problems.followed import Followed
+from ldpnet.problems.neural import NamedModule
 from ldpnet.problems.records import Absent, fingerprint
 from ldpnet.runtime.blueprint import describe_model
 from ldpnet.runtime.folder import FORMAT, RunFolder, read_json, write_json
@@ -28,7 +31,6 @@ from ldpnet.runtime.summary import summarize
 from ldpnet.runtime.telemetry import Evaluations
 from ldpnet.transport.trace import trace_header
 
-EVALUATIONS = 500
 EVALUATED_ROWS = 50_000
 DRAWN_AGENTS = 300
 FEWEST_BETWEEN_CHECKPOINTS = 50
@@ -45,7 +47,7 @@ def _public_settings(setup: Setup) -> dict[str, Any]:
     """A list of what may go into a trace, so that a new setting stays out until it is added here."""
     plain = to_plain(setup.config)
     allowed = {
-        "model": ("kind", "l2", "clip", "clip_norm", "intercept"),
+        "model": ("kind", "l2", "clip", "clip_norm", "intercept", "shape", "outputs", "kernel"),
         "algorithm": ("kind", "step", "gradient", "gradient_at", "eigenvector"),
         "mechanism": ("kind", "psi_scale", "protect"),
     }
@@ -54,7 +56,13 @@ def _public_settings(setup: Setup) -> dict[str, Any]:
     }
     for section in public.values():
         section["kind"] = os.path.basename(section["kind"])  # A user's file has a private path.
-    return {**public, "simulation": not setup.config.secure}
+    problem = setup.problem
+    data = {
+        "shape": problem.shape or [problem.bounds.features],
+        "classes": len(problem.classes),
+        "bound": problem.bounds.box,
+    }
+    return {**public, "data": data, "simulation": not setup.config.secure}
 
 
 def refuse_without_data(setup: Setup) -> None:
@@ -84,6 +92,8 @@ def open_run(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
         "launcher_pid": os.getpid(),
         "data_fingerprint": data_fingerprint(setup),
         "config_fingerprint": config_fingerprint(to_plain(config), config),
+        "constants": constants(setup),
+        "followed": shard.as_json() if isinstance(shard := setup.plans[0].shard, Followed) else None,
         "graph_fingerprint": graph_fingerprint(setup),
         "classes": setup.problem.classes,
         "links": setup.network.edges if setup.network.size <= DRAWN_AGENTS else None,
@@ -97,6 +107,12 @@ def data_fingerprint(setup: Setup) -> str:
     return fingerprint([*setup.problem.shards, setup.problem.test])
 
 
+def constants(setup: Setup) -> list[Any]:
+    """What δ takes from the model, which may have come from Python and so be in no config."""
+    model = setup.config.model
+    return [type(model).__name__, len(setup.plans[0].start), model.clip, model.clip_norm, model.l2]
+
+
 def graph_fingerprint(setup: Setup) -> str:
     weights = [
         (m.indptr.tolist(), m.indices.tolist(), m.data.tolist())
@@ -108,6 +124,11 @@ def graph_fingerprint(setup: Setup) -> str:
 def config_fingerprint(values: dict[str, Any], config: Config) -> str:
     """Of the settings but `rounds`, and of the users' code that they name."""
     code = [type(section).__module__ for section in vars(config).values()]
+    if (
+        isinstance(config.model, NamedModule)
+        and (file := Path(str(config.model.module).rpartition(":")[0])).is_file()
+    ):
+        code.append(FILE_MODULE + hashlib.sha256(file.read_bytes()).hexdigest())
     parts = [values | {"rounds": None}, [module for module in code if module.startswith(FILE_MODULE)]]
     parts = json.loads(json.dumps(parts), parse_int=float)  # Reading a config turns 1.0 into 1.
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
@@ -115,7 +136,7 @@ def config_fingerprint(values: dict[str, Any], config: Config) -> str:
 
 def _evaluations(config: Config, agents: int) -> Evaluations:
     options = config.monitor
-    count = options.evaluations or max(10, min(EVALUATIONS, EVALUATED_ROWS // agents))
+    count = options.evaluations or max(10, min(config.model.evaluations, EVALUATED_ROWS // agents))
     evaluations = Evaluations.spread(config.rounds, count, options.history)
     if options.every:
         evaluations = Evaluations(options.every, frozenset(), options.history)

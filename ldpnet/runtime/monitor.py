@@ -111,9 +111,9 @@ class Monitor:
             columns["squared_distance"] = np.square(theta - self._objective.optimum).sum(axis=1)
         if (test := self._job.test) is not None:
             guesses = None if self._model.task == "regression" else self._model.predict(theta, test.features)
-            if guesses is None:
+            if guesses is None or self._objective.optimum is None:
                 columns["test_loss"] = mean_losses(self._model, theta, test)
-            else:
+            if guesses is not None:
                 columns["accuracy"] = (guesses == test.labels).mean(axis=1)
         return columns
 

@@ -40,7 +40,7 @@ class Predictor:
             raise InputError(
                 "this model is Python code, which an export does not hold; use its `theta` yourself"
             )
-        if ".py:" in "".join(map(str, stored["model"].values())) and not trusted:
+        if (":" in stored["model"]["kind"] or "module" in stored["model"]) and not trusted:
             raise InputError("this model is code in a file; pass --run-code if you trust it")
         self._model: Model = validate_member(Model, stored["model"])
         if self._model.task == "unlabelled" or stored["preprocessing"] is None:

@@ -33,7 +33,7 @@ def run_processes(job: Job, options: RuntimeOptions, stop: StopRequest, lock: in
 
 def _commission(job: Job, options: RuntimeOptions, ipc_folder: Path | None) -> Commission:
     try:
-        pickled = [cloudpickle.dumps(part) for part in (job, *job.agents)]
+        pickled = [cloudpickle.dumps(part) for part in (job.for_monitor(), *job.agents)]
     except Exception as error:
         raise RunError(
             f"the model cannot be sent to other processes ({error}); use the inline engine"

@@ -24,7 +24,7 @@ from ldpnet.runtime.folder import RunFolder, read_json, write_json, write_whole
 from ldpnet.runtime.forecast import forecast
 from ldpnet.runtime.job import Job
 from ldpnet.runtime.metrics import MetricsWriter
-from ldpnet.runtime.summary import most_rounds_released
+from ldpnet.runtime.summary import EXPOSED, most_rounds_released
 from ldpnet.transport.trace import TraceReader, trace_path
 
 KEY_BYTES = 32
@@ -41,6 +41,7 @@ def rebuild(folder: RunFolder, model: Model | None = None, settings: dict[str, A
                 f"this run's {name} came from Python; pass it to ldpnet.verify or ldpnet.resume as `model`"
             )
     supplied = Supplied.load(folder.supplied) if folder.supplied.exists() else Supplied()
+    supplied.followed = manifest.get("followed")
     with located(source):
         config = validate(source.values, source.folder)
         if config.secure and not (folder.key.is_file() and folder.key.stat().st_size == KEY_BYTES):
@@ -73,7 +74,9 @@ def reopen_run(
         return None
     setup = with_frozen_targets(with_budgets(setup))
     outlook = (
-        manifest if rounds == manifest["rounds"] else forecast(setup) | {"warnings": manifest["warnings"]}
+        manifest
+        if rounds == manifest["rounds"]
+        else forecast(setup) | {key: manifest[key] for key in ("warnings", "caveats")}
     )
     job = launch.plan_job(setup, outlook, folder)
     saved = _usable_checkpoint(job)
@@ -83,6 +86,10 @@ def reopen_run(
     released = [min(count, manifest["rounds"]) for count in most_rounds_released(job, known)]
     # The manifest comes first, and names both lengths, so that a kill between these writes does no harm.
     now = {"started": time.time(), "launcher_pid": os.getpid(), "earlier_rounds": values["rounds"]}
+    failed = [
+        i for i, agent in enumerate(summary["agents"] if summary else ()) if agent["delta_reason"] == EXPOSED
+    ]
+    now["exposed"] = exposed = sorted({*manifest.get("exposed", ()), *failed})
     write_json(folder.manifest, manifest | outlook | now)
     write_whole(folder.config, plain_yaml(values | {"rounds": rounds}).encode())
     for stale in (
@@ -93,7 +100,7 @@ def reopen_run(
     ):
         stale.unlink(missing_ok=True)
     agents = [replace(agent, saved=saved[index] if saved else None) for index, agent in enumerate(job.agents)]
-    job = replace(job, agents=agents, released_before=released)
+    job = replace(job, agents=agents, released_before=released, exposed_before=exposed)
     MetricsWriter(folder.metrics, setup.network.names, job.first_round)  # Before any view reads the old rows.
     folder.log("info", f"resumed from round {job.first_round:,}", {"event": "resumed"})
     return setup, job
@@ -108,6 +115,9 @@ def _refuse_changes(
         manifest.get("earlier_rounds"),
     ):
         raise InputError(f"{folder.config}, or code that it names, has changed; --rounds extends a run")
+    constants = launch.constants(setup)
+    if constants != manifest.get("constants", constants):
+        raise InputError("the model's size, clip or regularizer is not what this run had")
     if (graph := launch.graph_fingerprint(setup)) != manifest.get("graph_fingerprint", graph):
         raise InputError(f"the graph is not what {folder.path} ran on")
     if setup.config.secure and setup.config.trace == "none" and manifest["versions"] != launch.versions():

@@ -17,6 +17,7 @@ from ldpnet.runtime.metrics import FAULTS, Metric
 from ldpnet.transport.trace import TraceReader, trace_path
 
 MEASURES = ("gap", "squared_distance", "consensus_error", "accuracy", "test_loss", "bytes_sent", *FAULTS)
+EXPOSED = "a record may have caused a failure, which shows on the wire"
 SCORES = ("balanced_accuracy", "auc", "rmse")
 
 
@@ -67,8 +68,8 @@ def summarize(
         if tally.rounds < rounds:
             tally.add_expected(as_it_arrived(plan, job.folder), rounds)
         loss, forecast = tally.loss(), job.forecasts[plan.index]
-        if ending.revealing and ending.culprit == plan.index and loss.delta < 1:
-            loss = no_guarantee("a record may have caused the failure, which shows on the wire")
+        if plan.index in (*ending.exposed, *job.exposed_before) and loss.delta < 1:
+            loss = no_guarantee(EXPOSED)
         whole = tally.rounds == plan.rounds
         # The last digits of a sum depend on where reports cut it; this keeps them the same in every run.
         as_forecast = whole and math.isclose(loss.bound, forecast["delta_bound"] or math.inf, rel_tol=1e-10)

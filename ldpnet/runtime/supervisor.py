@@ -65,6 +65,7 @@ class Supervisor:
         self._failure: Ending | None = None
         self._now = 0.0
         self._running = False
+        self._exposed: list[int] = []
         self._returning: set[int] = set()
         self._ticked_at = time.monotonic()
         self._examined_at = 0.0
@@ -170,6 +171,7 @@ class Supervisor:
         complete = all(agent.finished_rounds == self._commission.rounds for agent in self._agents)
         ending = self._failure or Ending("complete" if complete else "interrupted")
         fields = asdict(ending) | {"pids": [agent.vitals.pid for agent in self._agents]}
+        fields["exposed"] = self._exposed
         fields["restarted"] = [index for index, agent in enumerate(self._agents) if agent.restarts]
         reporting = [index for index, agent in enumerate(self._agents) if not agent.gone]
         self._monitor.order("finish", ending=fields, reporting=reporting)
@@ -258,7 +260,8 @@ class Supervisor:
             ending = Ending("failed", f"the monitor {verb}: {cause}")
             print(ending.cause, file=sys.stderr, flush=True)  # The launcher then writes the summary.
         else:
-            ending = Ending("failed", cause, self._agents.index(child), round_, verb, revealing)
+            ending = Ending("failed", cause, self._agents.index(child), round_, verb)
+            self._exposed += [self._agents.index(child)] * revealing
         self._failure = self._failure or ending
 
     def reap(self) -> None:

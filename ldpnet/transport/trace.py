@@ -33,6 +33,15 @@ def trace_header(plan: Plan, names: Sequence[AgentName], public: Mapping[str, An
             for a in audiences(plan)
         ],
         "settings": dict(public),
+        "equations": {
+            "r": plan.r,
+            "c": plan.c,
+            "weights": {graph: [links.senders, links.weights] for graph, links in plan.links.items()},
+            "step": vars(plan.step),
+            "gain": vars(plan.gain),
+            "start": plan.start if plan.start.any() else None,
+            "stream": [plan.arrivals.size, plan.arrivals.initial, plan.arrivals.per_round],
+        },
     }
 
 

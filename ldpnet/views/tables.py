@@ -41,12 +41,23 @@ COLUMNS: dict[str, tuple[str, Callable[[Any], str | Text]]] = {
     "accuracy": ("accuracy", text.percent),
     "balanced_accuracy": ("balanced", text.percent),
     "auc": ("AUC", "{:.3f}".format),
+    "test_loss": ("test loss", text.number),
     "rmse": ("RMSE", "{:.4g}".format),
     **{name: (name, text.count) for name in FAULTS},
     "bytes_sent": ("sent", text.size),
 }
 PRIVACY = ("delta", "delta_bound", "delta_unlimited", "delta_per_draw", "epsilon", "stops_at")
-RESULTS = (*PRIVACY, "gap", "accuracy", "balanced_accuracy", "auc", "rmse", *FAULTS, "bytes_sent")
+RESULTS = (
+    *PRIVACY,
+    "gap",
+    "test_loss",
+    "accuracy",
+    "balanced_accuracy",
+    "auc",
+    "rmse",
+    *FAULTS,
+    "bytes_sent",
+)
 
 
 def _severity(agent: Agent) -> tuple[float, float]:

@@ -70,9 +70,25 @@ def test_limits_that_an_outside_source_only_claims_do_not_count():
     assert ldpnet.check(BASE | {"data": Claiming()}, model="mean")["agents"][0]["delta"] == 1
 
 
-def test_the_automatic_step_of_a_private_run_does_not_read_the_data():
-    config = BASE | {"algorithm": {"gradient_at": "broadcast"}, "model": {"kind": "logistic", "clip": 1}}
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"model": {"kind": "logistic", "clip": 1}},
+        {"mechanism": "duchi"},
+        {"algorithm": "alone", "mechanism": "none"},
+    ],
+)
+def test_the_automatic_step_of_a_private_run_does_not_read_the_data(changes):
+    config = BASE | {"algorithm": {"gradient_at": "broadcast"}, "model": "logistic"} | changes
     assert len({setup_of(config, data=with_first(value)).plans[0].step for value in (0, 300)}) == 1
+
+
+def test_the_width_of_a_sparse_file_is_declared_or_a_caveat(tmp_path):
+    (tmp_path / "rows").write_text("1 1:1 2:1\n0 2:1\n" * 5)
+    data = {"file": tmp_path / "rows", "scale": "none", "classes": [0, 1]}
+    assert "number of features" in ldpnet.check(BASE | {"data": data}, model="logistic")["caveats"][0]
+    declared = ldpnet.check(BASE | {"data": data | {"features": 7}}, model="logistic")
+    assert (declared["caveats"], declared["parameters"]) == ([], 8)
 
 
 def test_classes_are_declared_or_a_caveat():

@@ -76,7 +76,8 @@ def test_ending_the_launcher_ends_everyone_at_one_round(tmp_path, sent, runtime)
         run.process.send_signal(sent)
         eventually((run.out / "summary.json").exists)
         status, errors, summary = run.finish()
-    assert (status, errors, summary["status"]) == (-9 if sent == signal.SIGKILL else 130, "", "interrupted")
+    expected = (-9, "") if sent == signal.SIGKILL else (130, f"To go on: ldpnet resume {run.out}\n")
+    assert (status, errors, summary["status"]) == (*expected, "interrupted")
     assert traced_rounds(run.out) == [summary["rounds"]] * 5
     assert_delta_covers_the_trace(run.out)
     if "engine" not in runtime:

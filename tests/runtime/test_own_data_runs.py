@@ -7,8 +7,9 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn import metrics
-from support import Launched, data_file, eventually, invoke, summary_of, trace_bytes, write_config
+from support import Launched, data_file, eventually, invoke, summary_of, write_config
 
 import ldpnet
 
@@ -116,7 +117,7 @@ def test_agents_follow_a_growing_file_and_a_pipe_and_the_run_verifies(tmp_path):
     assert ldpnet.verify(run.out).messages == 120
     at_rest = config["data"] | {"file": {n: tmp_path / f"{n}.csv" for n in texts}, "test_fraction": 0}
     whole = ldpnet.run(config | {"data": at_rest | {"follow": False, "like": None}}, out=tmp_path / "whole")
-    assert trace_bytes(tmp_path / "whole") == trace_bytes(run.out)
+    assert invoke("replay", whole.folder, "--json").stdout == invoke("replay", run.out, "--json").stdout
     assert [agent["delta"] for agent in summary["agents"]] == pytest.approx(whole.delta)
 
 
@@ -135,3 +136,21 @@ def test_ctrl_c_ends_a_run_that_waits_for_records(tmp_path):
         eventually((run.out / "private/journal").exists)
         run.process.send_signal(signal.SIGINT)
         assert run.finish()[::2] == (130, summary_of(run.out) | {"status": "interrupted"})
+
+
+def test_an_absent_agent_is_not_credited_with_records_that_never_came(tmp_path):
+    for name in "ab":
+        FRAME[:10].to_csv(tmp_path / name, index=False)
+    config = following(tmp_path, patience=0.05, like=None, ranges={}) | {
+        "mechanism": {"kind": "gaussian", "noise": 50}
+    }
+    config |= {
+        "faults": {"outages": [{"start": 1, "stop": 40, "agents": ["a"]}]},
+        "runtime": {"checkpoint_every": 5},
+    }
+    config["model"] = {"kind": "logistic", "clip": 1}
+    result = ldpnet.run(config, out=tmp_path / "run", engine="inline")
+    shift = 2 / 50 * np.sqrt(1 / 2**2 + 20 / 10**2)
+    assert result.delta[0] == pytest.approx(2 * stats.norm.cdf(shift / 2) - 1)
+    FRAME.to_csv(tmp_path / "a", index=False)  # What was fitted on it stays as it was.
+    assert ldpnet.verify(tmp_path / "run").ok

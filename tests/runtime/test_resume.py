@@ -142,3 +142,42 @@ def test_stored_runs_can_be_extended(tmp_path, stored):
     shutil.copytree(stored, tmp_path / "run")
     assert ldpnet.resume(tmp_path / "run", rounds=12, engine="inline").rounds[-1] == 12
     assert ldpnet.verify(tmp_path / "run").messages == 60
+
+
+def test_a_budget_holds_after_resuming(tmp_path):
+    config = SMALL | {"mechanism": {"kind": "gaussian", "noise": 0.5, "budget": 0.02}}
+    config["algorithm"] = {"step": 0.1, "gradient": "history"}
+    config["data"] = {"name": "breast_cancer"}
+    config["model"] = {"kind": "logistic", "clip": 1}
+    first = ldpnet.run(config, out=tmp_path, engine="inline")
+    unfinished(tmp_path)
+    for again in (ldpnet.resume(tmp_path), ldpnet.resume(tmp_path, rounds=200)):
+        assert again.delta == pytest.approx(first.delta)
+        assert again.summary["agents"][0]["rounds_released"] == first.summary["agents"][0]["stops_at"] < 60
+
+
+def test_resuming_forgets_neither_the_clip_nor_a_revealing_failure(tmp_path):
+    calls = iter(range(-9, 10**6))
+    flaky = {"gradient": lambda theta, X, y: theta - X + 1 / next(calls)}
+    config = {
+        "topology": {"edges": [[0, 1], [1, 0]]},
+        "rounds": 9,
+        "mechanism": {"kind": "gaussian", "noise": 90},
+    }
+    with pytest.raises(ldpnet.RunError):
+        ldpnet.run(
+            config,
+            data=[[[1.0]], [[2.0]]],
+            model=ldpnet.custom_model(**flaky, clip=1),
+            step=0.1,
+            out=tmp_path,
+            engine="inline",
+        )
+    with pytest.raises(ldpnet.InputError, match="clip"):
+        ldpnet.resume(tmp_path, model=ldpnet.custom_model(**flaky, clip=0.01))
+    shutil.rmtree(tmp_path / "trace")
+    (tmp_path / "trace").mkdir()
+    assert (ldpnet.resume(tmp_path, model=ldpnet.custom_model(**flaky, clip=1)).delta == 1).tolist() == [
+        False,
+        True,
+    ]

@@ -1,0 +1,133 @@
+"""The eavesdropper's attack on a trace. Only its scoring looks at the run's data."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from ldpnet.config.kinds import FAMILIES
+from ldpnet.config.setup import Setup
+from ldpnet.config.validate import validate_member
+from ldpnet.errors import InputError, did_you_mean
+from ldpnet.experiments.eavesdropping import Eavesdropper
+from ldpnet.experiments.inversion import closed_form, match_gradient
+from ldpnet.problems.gradients import LocalGradient
+from ldpnet.problems.models import Model
+from ldpnet.problems.neural import Neural
+from ldpnet.problems.records import Records
+from ldpnet.runtime.folder import RunFolder
+from ldpnet.runtime.journal import connected
+from ldpnet.runtime.replay import Replay
+
+MOST_RECORDS = 8
+BEST_PSNR = 100.0
+
+
+@dataclass(frozen=True)
+class Attack:
+    """`module` names the network of a `torch` model, which a trace does not hold."""
+
+    round: int = 0
+    adaptive: bool = False
+    window: int = 64
+    method: Literal["idlg", "dlg"] = "idlg"
+    iterations: int = 1000
+    module: str | None = None
+
+
+@dataclass(frozen=True)
+class Loot:
+    """What was recovered from one agent. `held` is how many records its gradient was over."""
+
+    agent: Any
+    index: int
+    shape: list[int]
+    method: str
+    held: int | None
+    rounds: int
+    records: Records
+    originals: Records | None = None
+    psnr: list[float] | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "id": self.agent,
+            "method": self.method,
+            "records_in_gradient": self.held,
+            "rounds_pooled": self.rounds,
+            "labels": self.records.labels.tolist(),
+            "true_labels": self.originals.labels.tolist() if self.originals else None,
+            "label_accuracy": float(np.isclose(self.records.labels, self.originals.labels).mean())
+            if self.originals
+            else None,
+            "psnr": float(np.mean(self.psnr)) if self.psnr else None,
+            "records": self.records.features.tolist(),
+        }
+
+
+def victims(replay: Replay, agents: tuple[str, ...]) -> list[dict[str, Any]]:
+    headers = {str(header["name"]): header for header in replay.headers}
+    for agent in set(agents) - headers.keys():
+        raise InputError(f"--agent {agent}: this trace has no such agent; {did_you_mean(agent, headers)}")
+    return [headers[name] for name in agents or list(headers)[:10]]
+
+
+def _public_model(settings: dict[str, Any], module: str | None) -> Model:
+    if settings["kind"] == "torch" and module is None:
+        raise InputError("a trace does not hold the network's code; pass --module file.py:Name")
+    if settings["kind"] not in FAMILIES[Model].members:
+        raise InputError("the attack knows only the built-in models and torch modules that a config names")
+    options = {key: value for key, value in settings.items() if key != "module"}
+    model: Model = validate_member(
+        Model, options | ({"module": module} if settings["kind"] == "torch" else {})
+    )
+    return model
+
+
+def _records_in_gradient(header: dict[str, Any], round_: int) -> int | None:
+    """None for a Poisson batch, whose size is secret."""
+    size, initial, per_round = header["equations"]["stream"]
+    history = header["settings"]["algorithm"]["gradient"] == "history"
+    count = initial + per_round * (round_ + 1) if history or not round_ else per_round
+    return min(count, size or count) or None
+
+
+def attack(
+    path: Path, header: dict[str, Any], plan: Attack, progress: Callable[[float], None] = lambda _: None
+) -> Loot:
+    eavesdropper, settings = Eavesdropper(Replay(path), header), header["settings"]
+    model, shape = _public_model(settings["model"], plan.module), settings["data"]["shape"]
+    heard = eavesdropper.listen(plan.round, plan.window if plan.adaptive else 1)
+    if plan.adaptive and settings["algorithm"]["gradient"] == "batch":
+        heard = heard[:2]  # Later rounds are about other records.
+    first = plan.round == 0
+    estimate = (
+        eavesdropper.pooled(heard, first) if plan.adaptive else eavesdropper.solve(heard, first, both=False)
+    )
+    held, bound = _records_in_gradient(header, plan.round), settings["data"]["bound"]
+    limits = (0.0 if len(shape) == 3 and bound == 1 else -bound, bound)  # Pixels are not negative.
+    if isinstance(model, Neural):
+        count = held if held and held <= MOST_RECORDS else 1
+        method: str = "dlg" if count > 1 else plan.method
+        records = match_gradient(
+            model, estimate, count, limits, method == "dlg", plan.adaptive, plan.iterations, progress
+        )
+    else:
+        method, records = "closed form", closed_form(model, estimate, math.prod(shape), limits)
+    return Loot(header["name"], header["index"], shape, method, held, estimate.rounds, records)
+
+
+def scored(loot: Loot, setup: Setup, folder: RunFolder, round_: int) -> Loot:
+    """Each reconstruction beside the closest record that really was in the gradient."""
+    plan = connected(setup.plans[loot.index], folder)
+    source = LocalGradient(plan.model, plan.shard, plan.arrivals, plan.algorithm.gradient, each_record=True)
+    if (weighted := source.records(round_)) is None or not len(weighted[0]):
+        return loot
+    truth = Records(weighted[0].features[:, : loot.records.features.shape[1]], weighted[0].labels)
+    errors = np.array([np.square(truth.features - row).mean(axis=1) for row in loot.records.features])
+    peak = float(np.ptp(truth.features)) or 1.0
+    psnr = 10 * np.log10(peak**2 / np.maximum(errors.min(axis=1), peak**2 * 10 ** (-BEST_PSNR / 10)))
+    return replace(loot, originals=truth[errors.argmin(axis=1)], psnr=psnr.tolist())

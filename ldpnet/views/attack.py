@@ -1,0 +1,35 @@
+"""What an attack recovered."""
+
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from ldpnet.errors import listing
+from ldpnet.views import text
+
+
+def describe_attack(agents: list[dict[str, Any]], folder: str) -> RenderableType:
+    rows = [
+        [
+            text.safe(agent["id"]),
+            agent["method"],
+            str(agent["records_in_gradient"] or "secret"),
+            str(agent["rounds_pooled"]),
+            listing(map(text.number, agent["labels"])),
+            text.percent(agent["label_accuracy"]),
+            text.number(agent["psnr"]),
+        ]
+        for agent in agents
+    ]
+    titles = ["agent", "method", "records", "rounds pooled", "labels", "labels right", "PSNR, dB"]
+    notes = ["A failed attack shows nothing about stronger ones; only δ does."]
+    if any(len(agent["labels"]) != agent["records_in_gradient"] for agent in agents):
+        notes.insert(
+            0, "The gradient is over more records than are recovered, so the result is a blend of them."
+        )
+    return Group(
+        text.table(titles, rows),
+        *(Text(note, "dim") for note in notes),
+        Text(text.safe(f"Results: {folder}")),
+    )
