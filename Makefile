@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run test lint bench
+.PHONY: run test test-cluster lint bench
 
 run: $(VENV)/.installed
 	$(BIN)/ldpnet run configs/sensors.yaml
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n 2 -q
+	$(BIN)/pytest -n 2 -q -m "not cluster"
+
+test-cluster: $(VENV)/.installed-dev
+	$(BIN)/pytest -q -m cluster
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """The least that a round can cost: `bare` only passes messages, `numpy` adds a minimal quantized update.
 
-Neither has framing, checks, a trace or accounting. Prints rounds a second.
+Neither has framing, checks, a trace or accounting. It takes AGENTS ROUNDS MODE, and prints rounds a second.
 """
 
 import multiprocessing
@@ -14,8 +14,8 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 import zmq
 
-EDGES = [(0, 1), (1, 2), (2, 3), (3, 4), (4, 0), (0, 2)]
-ROUNDS = 6000
+AGENTS, ROUNDS = int(sys.argv[1]), int(sys.argv[2])
+EDGES = [*((i, (i + 1) % AGENTS) for i in range(AGENTS)), (0, 2)]
 
 
 def agent(index: int, folder: str, compute: bool) -> None:
@@ -52,7 +52,8 @@ def agent(index: int, folder: str, compute: bool) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         agents = [
-            multiprocessing.Process(target=agent, args=(i, scratch, sys.argv[1] == "numpy")) for i in range(5)
+            multiprocessing.Process(target=agent, args=(i, scratch, sys.argv[3] == "numpy"))
+            for i in range(AGENTS)
         ]
         for process in agents:
             process.start()

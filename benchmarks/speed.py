@@ -1,88 +1,145 @@
-"""Rounds a second, time to the first round, and memory over a long run, beside a hand-written floor.
+"""Rounds a second on both engines, side by side with hand-written floors and with peers.
 
-Machines differ, and a shared one drifts: the share of the floor is the figure that carries over.
+Machines differ, and a shared one drifts: only ratios carry over. Peers go into environments of their own.
 """
 
-import contextlib
 import json
+import os
 import platform
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import click
-import psutil
 
 HERE = Path(__file__).parent
+ROUNDS = {5: 6000, 32: 1000}
+FLOOR = "least NumPy + pyzmq"
 
 
-@contextlib.contextmanager
-def launched(config: Path | str, *overrides: str) -> Iterator[tuple[subprocess.Popen[bytes], Path]]:
+def workload(agents: int, rounds: int) -> list[str]:
+    edges = [*([i, (i + 1) % agents] for i in range(agents)), [0, 2]]
+    return [f"topology.edges={edges}", f"data.agents={agents}", f"rounds={rounds}"]
+
+
+def command(config: Path | str, out: Path, settings: list[str]) -> list[str]:
+    options = [word for setting in settings for word in ("--set", setting)]
+    return [sys.executable, "-m", "ldpnet", "run", str(config), "--out", str(out), *options]
+
+
+def first_round(out: Path, began: float) -> float:
+    """Seconds from `began` until every agent had finished round 0."""
+    log = [json.loads(line) for line in (out / "log.jsonl").read_text().splitlines()]
+    started = next(entry["time"] for entry in log if entry.get("event") == "started")
+    rows = [line.split(",") for line in (out / "metrics.csv").read_text().splitlines()]
+    return started + max(float(row[rows[0].index("seconds")]) for row in rows if row[0] == "1") - began
+
+
+def ldpnet(settings: list[str], firsts: list[float]) -> float:
     with tempfile.TemporaryDirectory() as scratch:
-        out = Path(scratch) / "run"
-        options = [word for override in overrides for word in ("--set", override)]
-        command = [sys.executable, "-m", "ldpnet", "run", str(config), "--out", str(out), *options]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-            yield process, out
+        began = time.time()
+        subprocess.run(
+            command(HERE / "workload.yaml", Path(scratch), settings), stdout=subprocess.DEVNULL, check=True
+        )
+        firsts.append(first_round(Path(scratch), began))
+        return json.loads(Path(scratch, "summary.json").read_text())["rounds_per_second"]
 
 
-def one_run(*overrides: str) -> tuple[float, float]:
-    """Rounds a second, and seconds from the command's start to the end of round 0."""
-    began = time.time()
-    with launched(HERE / "workload.yaml", *overrides) as (process, out):
-        if process.wait():
-            raise click.ClickException("the run failed")
-        log = [json.loads(line) for line in (out / "log.jsonl").read_text().splitlines()]
-        started = next(entry["time"] for entry in log if entry.get("event") == "started")
-        rows = [line.split(",") for line in (out / "metrics.csv").read_text().splitlines()]
-        first = max(float(row[rows[0].index("seconds")]) for row in rows if row[0] == "1")
-        return json.loads((out / "summary.json").read_text())["rounds_per_second"], started + first - began
+def printed(*words: object) -> float:
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    return float(subprocess.check_output(list(map(str, words)), env=environment, timeout=600).split()[-1])
 
 
-def floor(mode: str) -> float:
-    return float(subprocess.check_output([sys.executable, HERE / "floor.py", mode]))
+def peer_python(home: Path, requirement: str, python: str | None) -> Path | None:
+    """None, with a note, if the peer cannot be had."""
+    folder = home / requirement.partition("==")[0]
+    try:
+        if not (folder / "ready").exists():
+            subprocess.run([python or "python3.13", "-m", "venv", folder], check=True, capture_output=True)
+            subprocess.run(
+                [folder / "bin/pip", "install", "-q", requirement], check=True, capture_output=True
+            )
+            (folder / "ready").touch()
+        return folder / "bin/python"
+    except (OSError, subprocess.CalledProcessError) as error:
+        print(f"Skipping {requirement}: {error}")
+        return None
 
 
-def memory(rounds: int) -> list[float]:
-    """MiB resident in all processes together, every two seconds."""
-    samples = []
-    with launched("sensors", f"rounds={rounds}", "data.stream.per_round=1") as (process, _):
-        while process.poll() is None:
-            time.sleep(2)
-            with contextlib.suppress(psutil.Error):
-                family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
-                if len(family) == 8:
-                    samples.append(sum(member.memory_info().rss for member in family) / 2**20)
-    return samples
+def contenders(
+    agents: int, disropt: Path | None, decent: Path | None, firsts: list[float]
+) -> dict[str, Callable[[], float]]:
+    rounds = ROUNDS[agents]
+    settings = workload(agents, rounds)
+    table = {
+        "bare pyzmq": lambda: printed(sys.executable, HERE / "floor.py", agents, rounds, "bare"),
+        FLOOR: lambda: printed(sys.executable, HERE / "floor.py", agents, rounds, "numpy"),
+        "ldpnet, processes": lambda: ldpnet(settings, firsts),
+        "the same, no trace or evaluations": lambda: ldpnet(
+            [*settings, "trace=none", "monitor.evaluations=5"], []
+        ),
+        "ldpnet, inline": lambda: ldpnet([*settings, "runtime.engine=inline"], []),
+    }
+    if decent:
+        table["decent-bench"] = lambda: printed(
+            decent, HERE / "peers/run_decent_bench.py", agents, rounds // 4
+        )
+    if disropt:
+        local = [
+            "--oversubscribe",
+            "--mca",
+            "btl",
+            "self,vader",
+            "--mca",
+            "oob_tcp_if_include",
+            "lo",
+            "--mca",
+            "mpi_yield_when_idle",
+            "1",
+        ]
+        local += ["--allow-run-as-root"] * (os.geteuid() == 0)
+        script = HERE / "peers/run_disropt.py"
+        table["DISROPT"] = lambda: printed("mpiexec", *local, "-n", agents, disropt, script, rounds // 8)
+    return table
 
 
 @click.command()
-@click.option("--repeats", default=5)
-@click.option("--memory-rounds", default=1_000_000, help="0 skips the memory run.")
-def main(repeats: int, memory_rounds: int) -> None:
-    print(f"{platform.platform()}, {psutil.cpu_count()} cores, Python {platform.python_version()}")
-    table: dict[str, list[float]] = {}
-    for _ in range(repeats):  # Interleaved, so that drift hits every row alike.
-        rate, first = one_run()
-        row = {
-            "bare pyzmq, rounds/s": floor("bare"),
-            "least NumPy + pyzmq, rounds/s": floor("numpy"),
-            "ldpnet processes, rounds/s": rate,
-            "ldpnet inline, rounds/s": one_run("runtime.engine=inline")[0],
-            "first round, s": first,
-        }
-        for name, value in row.items():
-            table.setdefault(name, []).append(value)
-    for name, values in table.items():
-        print(f"{name:32} {statistics.median(values):8.5g}  ({min(values):.5g} to {max(values):.5g})")
-    if memory_rounds:
-        samples = memory(memory_rounds)
-        marks = ", ".join(f"{samples[int(share * (len(samples) - 1))]:.0f}" for share in (0.1, 0.5, 0.95))
-        print(f"MiB resident at 10, 50 and 95 % of {memory_rounds:,} rounds: {marks}")
+@click.option("--repeats", default=3)
+@click.option("--peers", type=Path, default=HERE / ".environments", help="Where the peers are installed.")
+@click.option("--python313", help="For decent-bench. Default: python3.13 on the PATH.")
+def main(repeats: int, peers: Path, python313: str | None) -> None:
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    if not shutil.which("mpiexec"):
+        print("Skipping disropt: it needs Open MPI's mpiexec")
+    disropt = peer_python(peers, "disropt==0.1.9", sys.executable) if shutil.which("mpiexec") else None
+    decent = peer_python(peers, "decent-bench==0.3.0", python313)
+    for agents in ROUNDS:
+        firsts: list[float] = []
+        table = contenders(agents, disropt, decent, firsts)
+        # Interleaved, so that drift hits every row alike.
+        rates = dict(
+            zip(
+                table,
+                zip(*([run() for run in table.values()] for _ in range(repeats)), strict=True),
+                strict=True,
+            )
+        )
+        print(f"\n{agents} agents: median rounds a second, range, share of the NumPy floor")
+        for name, own in rates.items():
+            median = statistics.median(own)
+            print(
+                (
+                    f"{name:34} {median:7,.0f}  ({min(own):,.0f} to {max(own):,.0f}) "
+                    f" {median / statistics.median(rates[FLOOR]):.0%}"
+                ),
+                flush=True,
+            )
+        print(f"first round after {statistics.median(firsts):.1f} s")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 # DP-SGD on the graph: a CNN on MNIST with every agent at (ε = 2, δ = 1e-5). Needs ldpnet[torch].
 seed: 7
-rounds: 300
+rounds: 200
 topology:
   edges: [[0, 1], [1, 2], [2, 3], [3, 4], [4, 0], [0, 2], [0, 3]]
 data:

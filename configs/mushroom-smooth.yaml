@@ -1,6 +1,7 @@
 # δ = 0.1 on Mushroom with the quantizer as the only randomness.
 seed: 7
 rounds: 200
+wire: packed
 topology:
   # Light θ weights keep the rounding of θ out of the models; heavy ψ weights do the mixing instead.
   theta:

@@ -21,7 +21,7 @@ from ldpnet.problems.neural import GivenModule, Neural
 from ldpnet.runtime.folder import RunFolder, claim_folder
 from ldpnet.runtime.forecast import forecast
 from ldpnet.runtime.job import Job
-from ldpnet.runtime.launch import execute, open_run, refuse_without_data
+from ldpnet.runtime.launch import execute, open_run, refuse_unrunnable
 from ldpnet.runtime.result import Result
 from ldpnet.runtime.resume import reopen_run
 from ldpnet.runtime.signals import StopRequest
@@ -55,7 +55,7 @@ def run(
     if out is None:
         source.set("trace", "none", "argument")  # Nobody could read it afterwards.
     setup = prepare(source, supplied)
-    refuse_without_data(setup)
+    refuse_unrunnable(setup)
     for warning in setup.warnings:
         warnings.warn(warning, stacklevel=2)
     outlook = forecast(setup)

@@ -28,7 +28,7 @@ overrides_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a dotted key with a YAML value."
 )
 engine_option = click.option(
-    "--engine", type=click.Choice(["processes", "inline"]), help="Default: as the config says."
+    "--engine", type=click.Choice(["processes", "inline", "ray"]), help="Default: as the config says."
 )
 log_format_option = click.option(
     "--log-format",
@@ -80,7 +80,7 @@ def run(
     from ldpnet.config.load import prepare
     from ldpnet.runtime.folder import RunFolder, claim_folder
     from ldpnet.runtime.forecast import forecast
-    from ldpnet.runtime.launch import open_run, refuse_without_data
+    from ldpnet.runtime.launch import open_run, refuse_unrunnable
     from ldpnet.runtime.signals import StopRequest
     from ldpnet.views.display import open_display
 
@@ -88,7 +88,7 @@ def run(
     if engine:
         source.set("runtime.engine", engine, "--engine")
     setup = prepare(source)
-    refuse_without_data(setup)
+    refuse_unrunnable(setup)
     outlook = forecast(setup)
     with StopRequest() as stop:
         folder = RunFolder(claim_folder(out, config.stem))
@@ -320,6 +320,9 @@ def study_options(command: Any) -> Any:
         click.option(
             "--jobs", type=click.IntRange(min=1), help="Runs at a time. Default: one for each core."
         ),
+        click.option(
+            "--engine", type=click.Choice(["inline", "ray"]), help="ray spreads the runs over a cluster."
+        ),
         click.option("--seeds", type=click.IntRange(min=1), help="How many seeds."),
         overrides_option,
         click.option("--out", type=PATH, help=out),
@@ -329,20 +332,23 @@ def study_options(command: Any) -> Any:
     return command
 
 
-def _study(kind: str, source: "Source", out: Path | None, stem: str, jobs: int | None) -> None:
+def _study(
+    kind: str, source: "Source", out: Path | None, stem: str, jobs: int | None, engine: str | None
+) -> None:
     from ldpnet.experiments.compare import Comparison
-    from ldpnet.experiments.pool import Store, Workers
+    from ldpnet.experiments.pool import RayWorkers, Store, Workers
     from ldpnet.experiments.study import OUTCOMES
     from ldpnet.experiments.sweep import Sweep
     from ldpnet.views.audit import progress_bar
     from ldpnet.views.study import describe_study
 
     study = Sweep(source) if kind == "sweep" else Comparison(source)
-    folder = study.open(out, stem)
+    folder, runtime = study.open(out, stem), study.config.runtime
+    on_ray = (engine or runtime.engine) == "ray"
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with (
-            contextlib.closing(Workers(jobs)) as workers,
+            contextlib.closing(RayWorkers(runtime.ray_address, jobs) if on_ray else Workers(jobs)) as workers,
             progress_bar(f"{study.size:,} runs", study.size) as advance,
         ):
             rows = study.run(folder, Store(folder / OUTCOMES, workers, advance))
@@ -356,11 +362,16 @@ def _study(kind: str, source: "Source", out: Path | None, stem: str, jobs: int |
 @cli.command()
 @study_options
 def compare(
-    config: Path, out: Path | None, overrides: tuple[str, ...], seeds: int | None, jobs: int | None
+    config: Path,
+    out: Path | None,
+    overrides: tuple[str, ...],
+    seeds: int | None,
+    jobs: int | None,
+    engine: str | None,
 ) -> None:
     """Run CONFIG's variants at equal δ or equal bits, and write one table."""
     source = _source(config, (*overrides, *[f"compare.seeds={seeds}"] * bool(seeds)))
-    _study("comparison", source, out, config.stem, jobs)
+    _study("comparison", source, out, config.stem, jobs, engine)
 
 
 @cli.command()
@@ -374,6 +385,7 @@ def sweep(
     overrides: tuple[str, ...],
     seeds: int | None,
     jobs: int | None,
+    engine: str | None,
     over: tuple[str, ...],
 ) -> None:
     """Run CONFIG for every combination of some keys' values, and write one table."""
@@ -387,7 +399,7 @@ def sweep(
         )[0]
     if grid:
         source.set("sweep.over", grid, "--over")
-    _study("sweep", source, out, config.stem, jobs)
+    _study("sweep", source, out, config.stem, jobs, engine)
 
 
 @cli.command()
@@ -410,7 +422,7 @@ def resume(folder: Path, rounds: int | None, engine: str | None, log_format: str
 
         if rounds:
             raise InputError("--rounds extends a single run, not a comparison or sweep")
-        return _study(*stored_source(folder), folder, "", jobs)
+        return _study(*stored_source(folder), folder, "", jobs, engine)
     opened, display = RunFolder.open(folder), open_display(log_format)
     with opened.locked() as lock:
         if reopened := reopen_run(opened, rounds, engine):

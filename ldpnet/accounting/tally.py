@@ -50,7 +50,7 @@ class Tally:
 
     def add(self, ledger: Ledger) -> None:
         self.rounds += len(ledger)
-        if self._settled is None:
+        if self._settled is None or not len(ledger):
             return
         ledger = Ledger.join([self._idle, ledger]) if self._idle else ledger
         ledger, self._idle = ledger.while_active(cumulative=not self._settled.terms.batch)

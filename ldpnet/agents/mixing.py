@@ -12,6 +12,8 @@ from ldpnet.agents.plan import Links, Plan
 from ldpnet.agents.stack import Release
 from ldpnet.arrays import Floats
 
+HUB_DEGREE = 16
+
 
 class Mixer:
     def __init__(self, links: Sequence[Links]) -> None:
@@ -21,6 +23,10 @@ class Mixer:
         firsts = np.cumsum(degrees) - degrees
         # Slot s holds the s-th in-neighbour of every agent that has one.
         self._slots = []
+        # A hub would take as many slots as it has neighbours, so it is summed on its own.
+        hubs = np.flatnonzero(degrees > max(HUB_DEGREE, 4 * np.median(degrees)))
+        self._hubs = [(hub, links[hub].senders, links[hub].weights[:, None]) for hub in hubs.tolist()]
+        degrees[hubs] = 0
         for slot in range(degrees.max()):
             rows = np.flatnonzero(degrees > slot)
             edges = firsts[rows] + slot
@@ -30,10 +36,21 @@ class Mixer:
 
     def __call__(self, numbers: Floats, grid: Floats | None) -> Floats:
         """`numbers` is [..., agent, coordinate], and `grid` is [agent, 1] or None for exact values."""
-        total = np.zeros_like(numbers)
-        for slot, (rows, senders, weights) in enumerate(self._slots):
-            term = (weights if grid is None else weights * grid[senders]) * numbers[..., senders, :]
-            total[..., rows, :] = total[..., rows, :] + term if slot else term
+        total = None
+        for rows, senders, weights in self._slots:
+            term = numbers.take(senders, axis=-2)
+            term *= weights if grid is None else weights * grid.take(senders, axis=0)
+            if total is not None:
+                total[..., rows, :] += term
+            elif isinstance(rows, slice):
+                total = term
+            else:
+                total = np.zeros_like(numbers)
+                total[..., rows, :] = term
+        total = np.zeros_like(numbers) if total is None else total
+        for hub, senders, weights in self._hubs:
+            terms = numbers.take(senders, axis=-2) * (weights if grid is None else weights * grid[senders])
+            total[..., hub, :] = terms.cumsum(axis=-2)[..., -1, :]  # Unlike `sum`, it adds in order.
         return total
 
 

@@ -12,7 +12,7 @@ from ldpnet.agents.ledger import Ledger
 from ldpnet.agents.mechanisms import Encoder
 from ldpnet.agents.noise import Gaussian
 from ldpnet.agents.plan import Plan
-from ldpnet.agents.sources import GradientSource, gradient_source
+from ldpnet.agents.sources import GradientSource, gradient_source, together
 from ldpnet.arrays import Flags, Floats
 from ldpnet.errors import AgentError, InputError, StreamEnded
 from ldpnet.problems.followed import Feed
@@ -71,7 +71,10 @@ class Stack:
         self._roles = {"all": None, "hub": hub, "leaves": ~hub}
         theta = np.tile([plan.start for plan in plans], (*self._runs, 1, 1))
         self.state = self._algorithm.start(theta, self._position)
-        self._gradients = gradients or [gradient_source(plan) for plan in plans]
+        self._together = (
+            together(plans) if gradients is None and all(plan.is_steady for plan in plans) else None
+        )
+        self._gradients = () if self._together else gradients or [gradient_source(plan) for plan in plans]
         numbers = max(len(self._private), self._calls) * len(first.start)
         self._block_length = rounds_per_block((runs or 1) * numbers)
         self._block = -1
@@ -82,18 +85,21 @@ class Stack:
         self.skipped = np.zeros(len(plans), np.int64)
         self._used: list[tuple[Floats, Floats, Floats, Floats, Flags]] = []
 
-    def _table(self, column: Callable[[Plan], Any]) -> Floats:
-        return np.stack([column(plan) for plan in self.plans], axis=-1)[..., None]
+    def _table(self, name: str, column: Callable[[Plan], Any]) -> Floats:
+        """`column` is worked out once for all agents that have the same schedule `name`."""
+        examples = {getattr(plan, name): plan for plan in self.plans}
+        columns = {schedule: column(plan) for schedule, plan in examples.items()}
+        return np.stack([columns[getattr(plan, name)] for plan in self.plans], axis=-1)[..., None]
 
     def _load_block(self, block: int) -> None:
         """Schedules and random draws for a block of rounds, indexed by round, private channel and agent."""
         length, plans = self._block_length, self.plans
         self._block, span = block, (block * length, (block + 1) * length)
-        self._steps = self._table(lambda plan: plan.step.values(*span))
-        self._gains = self._table(lambda plan: plan.gain.values(*span))
-        self._deviations = self._table(lambda plan: plan.deviations(*span))
+        self._steps = self._table("step", lambda plan: plan.step.values(*span))
+        self._gains = self._table("gain", lambda plan: plan.gain.values(*span))
+        self._deviations = self._table("noise", lambda plan: plan.deviations(*span))
         self._grids = self._table(
-            lambda p: np.reshape([p.grids(c, *span) for c in self._private], (-1, length)).T
+            "grid", lambda p: np.reshape([p.grids(c, *span) for c in self._private], (-1, length)).T
         )
         if self._irregular:
             self._attendance = np.column_stack([plan.active(*span) for plan in plans])
@@ -191,7 +197,7 @@ class Stack:
             raise AgentError(
                 self.plans[0].index, self.round, f"the algorithm declares {call} gradient_calls a round"
             )
-        gradients = np.empty_like(points)
+        gradients = self._together(points, self.round) if self._together else np.empty_like(points)
         for row, source in enumerate(self._gradients):
             try:
                 # Having spent its budget, an agent leaves its data alone.

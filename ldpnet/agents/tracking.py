@@ -43,6 +43,8 @@ class Tracking(Broadcasting):
     needs: ClassVar[Shape] = "rooted"
 
     def gains(self, network: "Network") -> list[Schedule]:
+        if self.eigenvector == "none":
+            return [Tabulated(np.ones(1))] * network.size
         return [Tabulated(column) for column in gain_table(network, self.eigenvector).T]
 
     def channels(self, dimension: int, agents: int, gain_rounds: int) -> tuple[Channel, ...]:

@@ -43,14 +43,19 @@ class RuntimeOptions(Options):
     """A process with no sign of life for `stall_timeout` seconds is stalled, and so is one whose single
     round computes for longer than `round_timeout` seconds. A checkpoint is taken every twentieth of the run
     and at least every 10,000 rounds, or `checkpoint_every` so many. `on_crash: restart` brings a killed
-    agent back."""
+    agent back.
 
-    engine: Literal["processes", "inline"] = "processes"
+    `ray_address` and `curve` are for [several machines](cluster.md).
+    """
+
+    engine: Literal["processes", "inline", "ray"] = "processes"
     transport: Literal["auto", "ipc", "tcp"] = "auto"
     start_method: Literal["auto", "fork", "spawn"] = "auto"
     stall_timeout: Annotated[float, Ge(1)] = 5.0
     round_timeout: Positive = 3600.0
     checkpoint_every: PositiveCount | None = None
+    ray_address: str | None = None
+    curve: Literal["auto", "always", "never"] = "auto"
     on_crash: Literal["fail", "restart"] = "fail"
 
 

@@ -47,7 +47,8 @@ def error_growth(
     with np.errstate(all="ignore"):
         for start in range(0, last, CHUNK):
             span, path = (start, min(last, start + CHUNK)), []
-            table = np.array([gain.values(*span) for gain in gains]).T[:, :, None]
+            values = {gain: gain.values(*span) for gain in set(gains)}
+            table = np.array([values[gain] for gain in gains]).T[:, :, None]
             for t, length, gain in zip(range(*span), step.values(*span), table, strict=True):
                 for exchange in range(algorithm.exchanges):
                     mixed = {

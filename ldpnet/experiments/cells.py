@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-import shutil
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from ldpnet.config.load import prepare
+from ldpnet.config.setup import Setup
 from ldpnet.config.source import Source
 from ldpnet.errors import InputError, RunError
 from ldpnet.runtime.folder import RunFolder, claim_folder
 from ldpnet.runtime.forecast import forecast
-from ldpnet.runtime.launch import execute, open_run, refuse_without_data
+from ldpnet.runtime.launch import execute, open_run, refuse_unrunnable
 from ldpnet.runtime.result import Result
 from ldpnet.runtime.signals import StopRequest
 
@@ -24,6 +25,7 @@ MEASURES = ("accuracy", "balanced_accuracy", "auc", "rmse", "gap")
 PILOT_ROUNDS = 20
 BUDGET_ATTEMPTS = 8
 Outcome = dict[str, Any]
+CarryOut = Callable[[Setup, bool], tuple[Outcome, dict[str, bytes]]]
 
 
 @dataclass(frozen=True)
@@ -41,24 +43,37 @@ class Cell:
         ).hexdigest()[:16]
 
 
-def run_cell(cell: Cell) -> Outcome:
+def run_cell(cell: Cell, carry_out: CarryOut | None = None) -> Outcome:
+    """The setup is made here, where the files are; `carry_out` may run it elsewhere."""
+
+    def run(source: Source, keep: Path | None = None) -> Outcome:
+        setup = prepare(source)
+        refuse_unrunnable(setup)
+        outcome, files = (carry_out or run_setup)(setup, keep is not None)
+        for name, content in files.items():
+            (path := Path(keep or "") / cell.id / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        return outcome
+
     try:
         if cell.bits is None:
-            return _run(cell.source, cell)
-        source, outcome = _affordable_rounds(cell.source, cell.bits)
-        return _run(source, cell) if cell.keep else outcome
+            return run(cell.source, cell.keep)
+        source, outcome = _affordable_rounds(cell.source, cell.bits, run)
+        return run(source, cell.keep) if cell.keep else outcome
     except (InputError, RunError) as error:
         return {"error": str(error)}
     except Exception as error:  # The other cells are still worth having.
         return {"error": f"{type(error).__name__}: {error}"}
 
 
-def _affordable_rounds(source: Source, bits: float) -> tuple[Source, Outcome]:
+def _affordable_rounds(
+    source: Source, bits: float, run: Callable[[Source], Outcome]
+) -> tuple[Source, Outcome]:
     """Calibration, and with it the size of a message, depends on the rounds; so this takes a few tries."""
     rounds, best = PILOT_ROUNDS, None
     for _ in range(BUDGET_ATTEMPTS):
         trial = source.changed({"rounds": rounds}, "compare.bits")
-        outcome = _run(trial, None)
+        outcome = run(trial)
         if outcome["bits"] <= bits and (best is None or rounds > best[1]["rounds"]):
             best = trial, outcome
         share = outcome["bits"] / bits
@@ -71,9 +86,8 @@ def _affordable_rounds(source: Source, bits: float) -> tuple[Source, Outcome]:
     return best
 
 
-def _run(source: Source, cell: Cell | None) -> Outcome:
-    setup = prepare(source)
-    refuse_without_data(setup)
+def run_setup(setup: Setup, keep: bool) -> tuple[Outcome, dict[str, bytes]]:
+    """The outcome, and the run folder's files if they are to be kept."""
     with tempfile.TemporaryDirectory(prefix="ldpnet-") as scratch:
         folder = RunFolder(claim_folder(Path(scratch), "cell"))
         with folder.locked() as lock:
@@ -81,8 +95,8 @@ def _run(source: Source, cell: Cell | None) -> Outcome:
         if summary["status"] != "complete":
             raise RunError(summary["error"] or "interrupted")
         result = Result.read(folder)
-        if cell and cell.keep:
-            shutil.copytree(folder.path, cell.keep / cell.id, dirs_exist_ok=True)
+        paths = [path for path in folder.path.rglob("*") if keep and path.is_file()]
+        files = {str(path.relative_to(folder.path)): path.read_bytes() for path in paths}
     bits = 8 * result.metrics["bytes_sent"].sum(axis=1)
     worst = max(summary["agents"], key=lambda agent: agent["delta"])
     export = summary["export"] or {}
@@ -100,4 +114,4 @@ def _run(source: Source, cell: Cell | None) -> Outcome:
             "delta_bound": np.max(result.metrics["delta_bound"], axis=1).tolist(),
             **{name: result.metrics[name].mean(axis=1).tolist() for name in ("gap", "accuracy")},
         },
-    }
+    }, files

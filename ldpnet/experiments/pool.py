@@ -8,11 +8,13 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
-from ldpnet.experiments.cells import Cell, Outcome, run_cell
+from ldpnet.config.setup import Setup
+from ldpnet.experiments.cells import Cell, Outcome, run_cell, run_setup
 from ldpnet.runtime.folder import to_json
 from ldpnet.runtime.metrics import Tail
 
@@ -107,3 +109,40 @@ class Workers:
         for process in self._processes.values():
             process.kill()
             process.join()
+
+
+class RayWorkers:
+    """Cells as Ray tasks. Each is prepared here and sent with its data, as nodes may not have the files."""
+
+    def __init__(self, address: str | None, jobs: int | None) -> None:
+        from ldpnet.runtime.cluster import connected_to_ray
+
+        self._cleanup = contextlib.ExitStack()
+        self._ray = self._cleanup.enter_context(connected_to_ray(address))
+        self._task = self._ray.remote(run_setup).options(scheduling_strategy="SPREAD")
+        self._threads = ThreadPoolExecutor(jobs or int(self._ray.cluster_resources().get("CPU", 1)) + 1)
+        self._preparing = threading.Lock()
+
+    def _run(self, cell: Cell) -> Outcome:
+        with (
+            self._preparing
+        ):  # Only waiting for a task overlaps: caches and imports are not made for threads.
+            return run_cell(cell, self._remotely)
+
+    def _remotely(self, setup: Setup, keep: bool) -> Any:
+        result = self._task.remote(setup, keep)
+        self._preparing.release()
+        try:
+            return self._ray.get(result)
+        except self._ray.exceptions.RayTaskError as error:
+            raise error.cause from None
+        finally:
+            self._preparing.acquire()
+
+    def __call__(self, cells: Sequence[Cell]) -> Iterator[tuple[Cell, Outcome]]:
+        futures = {self._threads.submit(self._run, cell): cell for cell in cells}
+        return ((futures[future], future.result()) for future in as_completed(futures))
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=True, cancel_futures=True)
+        self._cleanup.close()

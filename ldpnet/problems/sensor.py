@@ -34,6 +34,15 @@ class Sensor:
                 else:
                     yield Records(rows, labels)
 
+    def block_sums(self, arrivals: Arrivals) -> Iterator[Floats]:
+        """The sum of each of the `batches`, for a block of rounds at a time."""
+        length = rounds_per_block(arrivals.per_round * len(self.centre) // 4)
+        for block in count():
+            sums = np.add.reduce(self._read(arrivals, "readings", block, length, arrivals.per_round), axis=1)
+            if block == 0 and arrivals.initial:
+                sums[0] = np.add.reduce(next(self.batches(arrivals)).features, axis=0)
+            yield sums
+
     def _read(self, arrivals: Arrivals, purpose: str, block: int, rounds: int, per_round: int) -> Floats:
         # Coordinates lie outermost in memory, which makes sums over readings several times faster.
         values = arrivals.key.uniform(arrivals.agent, purpose, block, (rounds, len(self.centre), per_round))

@@ -53,13 +53,15 @@ class _Agent:
         self._job = job
         self._control = control
         self._crew = Crew([job], lambda: control.aborted)
-        self._inbox, self._audiences = self._crew.inboxes[0], self._crew.outboxes[0].audiences
+        self._inbox, self._audiences = self._crew.inboxes[0], self._crew.outbox.audiences[0]
         # What a neighbour would need again, were it to restart from the last checkpoint.
         self._retained: deque[tuple[int, list[bytes]]] = deque()
         # No agent leads another by `agents` exchanges, so queues of this length never fill.
         self._queue = 0 if job.restartable else 2 * job.plan.agents + 16
         edges = sum(len(audience.receivers) for audience in self._audiences)
-        self.sockets = Sockets(start.ipc_folder, str(job.plan.index), self._queue, edges)
+        self.sockets = Sockets(
+            start.site, str(job.plan.index), self._queue, edges, min(1000, max(100, job.plan.agents))
+        )
 
     def run(self, order: dict[str, Any]) -> None:
         addresses, crew = dict(order["peers"]), self._crew

@@ -3,7 +3,7 @@
 child       supervisor
 ready   →                   its socket is bound
         ←   start           with the addresses to send to
-beat    →                   round and phase, twice a second
+beat    →                   round and phase
         ←   pause           on Ctrl-C; answered by `paused` with the rounds it has begun
         ←   stop            at the largest of those, so that all end together
         ←   abort           after a failure: stop where you are
@@ -22,12 +22,11 @@ import threading
 import time
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from ldpnet.transport.records import pack, unpack
+from ldpnet.transport.site import Site
 
-BEAT_SECONDS = 0.5
 _PR_SET_PDEATHSIG = 1
 
 
@@ -38,7 +37,8 @@ class ChildStart(NamedTuple):
     inherited: Sequence[Connection]
     pickled_job: bytes
     import_path: list[str]
-    ipc_folder: Path | None
+    site: Site
+    beat_seconds: float
     restarted: bool = False
 
 
@@ -57,6 +57,13 @@ class Control:
         self._connection = start.connection
         self._lock = threading.Lock()
         self.orders: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+        self._beat_seconds = start.beat_seconds
+        if threading.current_thread() is threading.main_thread():  # Under Ray the process is not ours.
+            self._own_process(start)
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    @staticmethod
+    def _own_process(start: ChildStart) -> None:
         for connection in start.inherited:
             connection.close()
         sys.path[:] = start.import_path
@@ -67,7 +74,6 @@ class Control:
             ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
             with contextlib.suppress(OSError):  # A woken socket thread then lets the sender finish its round.
                 os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-        threading.Thread(target=self._serve, daemon=True).start()
 
     def say(self, kind: str, **fields: Any) -> None:
         with self._lock, contextlib.suppress(OSError):
@@ -96,9 +102,9 @@ class Control:
         while True:
             if time.monotonic() >= next_beat:
                 self.say("beat", round=self.round, phase=self.phase, waiting_for=self.waiting_for)
-                next_beat = time.monotonic() + BEAT_SECONDS
+                next_beat = time.monotonic() + self._beat_seconds
             try:
-                if self._connection.poll(BEAT_SECONDS):
+                if self._connection.poll(self._beat_seconds):
                     self._obey(unpack(self._connection.recv_bytes()))
             except (EOFError, OSError):
                 os._exit(1)  # The supervisor is gone.

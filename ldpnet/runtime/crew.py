@@ -13,10 +13,12 @@ from ldpnet.runtime.job import AgentJob
 from ldpnet.runtime.journal import connected
 from ldpnet.runtime.telemetry import Report, Snapshot
 from ldpnet.transport.inbox import Inbox
-from ldpnet.transport.trace import TraceWriter
-from ldpnet.transport.wire import Outbox
+from ldpnet.transport.outbox import Outbox
+from ldpnet.transport.packing import entropy
+from ldpnet.transport.trace import TraceParcels, TraceWriter
 
-REPORT_SECONDS = 0.1
+REPORT_SECONDS = 0.2
+REPORT_SECONDS_PER_AGENT = 0.01
 REPORT_ROUNDS = 1024
 
 
@@ -34,15 +36,19 @@ class Crew:
         self._first = first = jobs[0]
         plans = [connected(job.plan, job.folder, cancelled) for job in jobs]
         self.stack = Stack(plans)
-        self.outboxes = [Outbox(plan, row) for row, plan in enumerate(plans)]
+        self.outbox = Outbox(plans)
         self.inboxes = [Inbox(plan, first.restartable) for plan in plans] if inboxes else []
         self._sum, self._summed = np.zeros_like(self.stack.state["theta"]), 0
         self._earlier_seconds = 0.0
+        # Each report costs the monitor the same, however few rounds it has.
+        self._report_seconds = max(REPORT_SECONDS, REPORT_SECONDS_PER_AGENT * first.plan.agents)
         if saved := [job.saved for job in jobs if job.saved]:
             self._restore(saved)
         self.released = self._reported_round = self.stack.round
         self._traces = [
-            TraceWriter(job.folder.trace, job.trace_header, trace_buffer, self.stack.tick)
+            TraceParcels(job.sent_before)
+            if job.remote
+            else TraceWriter(job.folder.trace, job.trace_header, trace_buffer, self.stack.tick)
             for job in jobs
             if job.trace_header
         ]
@@ -61,9 +67,9 @@ class Crew:
         """The releases, and each agent's frames, which are in its trace by now."""
         self.released = self.stack.round + 1  # First, as a draw that overflows says something too.
         tick, releases = self.stack.tick, self.stack.release()
-        frames = [outbox.frames(tick, releases) for outbox in self.outboxes]
-        for trace, outbox, own in zip(self._traces, self.outboxes, frames, strict=False):
-            trace.append(own, outbox.fates(tick))
+        frames = self.outbox.frames(tick, releases, bool(self._traces or self.inboxes))
+        for row, trace in enumerate(self._traces):
+            trace.append(frames[row], self.outbox.fates(row, tick) if self._first.faulty else None)
         return releases, frames
 
     def advance(self, mixed: State) -> bool:
@@ -79,7 +85,7 @@ class Crew:
         return (
             stack.round % self._first.checkpoint_every == 0
             or stack.round - self._reported_round >= REPORT_ROUNDS
-            or time.monotonic() - self._reported_at >= REPORT_SECONDS
+            or time.monotonic() - self._reported_at >= self._report_seconds
         )
 
     def _shown(self, name: str) -> Floats:
@@ -93,8 +99,9 @@ class Crew:
         theta = self._sum / self._summed if self._summed else self._shown("theta")
         psi = self._shown("psi") if self._first.evaluations.history and "psi" in stack.state else None
         broadcast = stack.sent("theta") if self._first.plan.grid else None
+        coded = [r for r in stack.releases.values() if r.grid is not None] if self._first.plan.packed else []
         self._snapshot_round = stack.round
-        for row, outbox in enumerate(self.outboxes):
+        for row in range(len(stack.plans)):
             faults = (
                 (self.inboxes[row].lost, self.inboxes[row].late, stack.skipped.item(row))
                 if self._first.faulty
@@ -109,11 +116,11 @@ class Crew:
                     else psi[row]
                     if self._shows_psi[row]
                     else np.full_like(psi[row], np.nan),
-                    outbox.bytes_sent,
-                    outbox.coordinates_sent,
+                    *self.outbox.traffic(row),
                     seconds,
                     None if broadcast is None else broadcast[row],
                     faults,
+                    float(np.mean([entropy(r.numbers[row]) for r in coded])) if coded else None,
                 )
             )
 
@@ -125,7 +132,7 @@ class Crew:
         if keep := due and self.released == stack.round:
             for trace in self._traces * (not final):
                 trace.flush()
-        snapshots, self._snapshots = self._snapshots, [[] for _ in self.outboxes]
+        snapshots, self._snapshots = self._snapshots, [[] for _ in stack.plans]
         self._reported_round, self._reported_at = stack.round, time.monotonic()
         return [
             Report(
@@ -136,6 +143,9 @@ class Crew:
                 self._save(row) if keep else None,
                 self.inboxes[row].malformed if self.inboxes else 0,
                 self.released if final else None,
+                trace.take()
+                if self._traces and isinstance(trace := self._traces[row], TraceParcels)
+                else None,
             )
             for row, (plan, ledger) in enumerate(zip(stack.plans, stack.take_ledgers(), strict=True))
         ]
@@ -147,7 +157,7 @@ class Crew:
     def _save(self, row: int) -> dict[str, Any]:
         return self.stack.save(row) | {
             "inbox": self.inboxes[row].save() if self.inboxes else None,
-            "traffic": (self.outboxes[row].bytes_sent, self.outboxes[row].coordinates_sent),
+            "traffic": self.outbox.traffic(row),
             "average": (self._first.evaluations.averaged_from, self._summed, self._sum[row])
             if self._summed
             else None,
@@ -157,8 +167,7 @@ class Crew:
     def _restore(self, saved: list[dict[str, Any]]) -> None:
         self.stack.restore(saved)
         self._earlier_seconds = saved[0]["seconds"]
-        for outbox, own in zip(self.outboxes, saved, strict=True):
-            outbox.bytes_sent, outbox.coordinates_sent = own["traffic"]
+        self.outbox.restore([own["traffic"] for own in saved])
         for inbox, own in zip(self.inboxes, saved, strict=False):
             inbox.restore(self.stack.tick, own["inbox"])
         if (average := saved[0]["average"]) and average[0] == self._first.evaluations.averaged_from:

@@ -18,8 +18,9 @@ from ldpnet.config.setup import Setup
 from ldpnet.config.targets import mechanism_option
 from ldpnet.config.validate import to_plain
 from ldpnet.runtime.folder import FORMAT
+from ldpnet.transport.outbox import audiences
 from ldpnet.transport.records import record
-from ldpnet.transport.wire import audiences, encode, pack_part
+from ldpnet.transport.wire import encode, pack_part
 
 SIZE_SAMPLES = 16
 SIZED_AGENTS = 32

@@ -47,6 +47,8 @@ class Vitals:
         return None
 
     def _is_working(self) -> bool:
+        if not self.pid:
+            return False  # It is on another machine.
         try:
             process = psutil.Process(self.pid)
             used, running = sum(process.cpu_times()[:2]), process.status() == psutil.STATUS_RUNNING
@@ -62,13 +64,15 @@ class Vitals:
         return True
 
 
-def deadlock(agents: Sequence[Vitals], now: float, stall_timeout: float) -> tuple[int, str] | None:
+def deadlock(
+    agents: Sequence[Vitals], now: float, stall_timeout: float, heard_within: float = 1.0
+) -> tuple[int, str] | None:
     """If everyone has long been waiting, a frame was lost: the agent furthest behind, and its story."""
     active = [index for index, agent in enumerate(agents) if agent.phase != "finished"]
     if not active or now - max(agent.moved_at for agent in agents) <= 2 * stall_timeout:
         return None
     if any(
-        agents[i].phase != "waiting" or now - agents[i].heard_at > 1.0 or agents[i].cpu_seconds
+        agents[i].phase != "waiting" or now - agents[i].heard_at > heard_within or agents[i].cpu_seconds
         for i in active
     ):
         return None

@@ -15,7 +15,8 @@ from ldpnet.runtime.monitor import Monitor
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.transport.wire import decode
 
-TRACE_BUFFER_BYTES = 1 << 16
+TRACE_BUFFER_BYTES = 1 << 18
+ALL_BUFFERS_BYTES = 1 << 29
 
 
 def run_inline(job: Job, stop: StopRequest) -> None:
@@ -28,7 +29,15 @@ def _run(job: Job, stop: StopRequest) -> None:
     plans, folder = job.plans, job.folder
     # Only if every frame is fresh can all inboxes be one matrix product.
     mix = Mixers(plans) if all(plan.is_steady for plan in plans) else None
-    crew, monitor = Crew(job.agents, lambda: stop.requested, mix is None, TRACE_BUFFER_BYTES), Monitor(job)
+    crew, monitor = (
+        Crew(
+            job.agents,
+            lambda: stop.requested,
+            mix is None,
+            min(TRACE_BUFFER_BYTES, ALL_BUFFERS_BYTES // len(plans)),
+        ),
+        Monitor(job),
+    )
     stack, pids = crew.stack, [os.getpid()] * len(plans)
     folder.log("info", f"started {len(plans)} agents inline", {"event": "started", "pids": pids})
     try:
@@ -36,8 +45,7 @@ def _run(job: Job, stop: StopRequest) -> None:
         while stack.round < plans[0].rounds and (stack.exchange or not stop.requested):
             releases, frames = crew.release()
             if crew.advance(mix(releases) if mix else _through_inboxes(crew, frames)):
-                for report in crew.reports():
-                    monitor.accept(report)
+                monitor.accept(crew.reports())
         ending = Ending("complete" if stack.round == plans[0].rounds else "interrupted", pids=pids)
     except Cancelled:
         ending = Ending("interrupted", pids=pids)
@@ -53,14 +61,13 @@ def _run(job: Job, stop: StopRequest) -> None:
         )
     finally:
         crew.close()
-    for report in crew.reports(final=True):
-        monitor.accept(report)
+    monitor.accept(crew.reports(final=True))
     monitor.finish(ending)
 
 
 def _through_inboxes(crew: Crew, frames: list[list[bytes]]) -> State:
-    for outbox, own in zip(crew.outboxes, frames, strict=True):
-        for audience, frame in zip(outbox.audiences, map(decode, own), strict=True):
+    for audiences, own in zip(crew.outbox.audiences, frames, strict=True):
+        for audience, frame in zip(audiences, map(decode, own), strict=True):
             for receiver in audience.receivers:
                 crew.inboxes[receiver].hold(frame)
     each = [inbox.mix() for inbox in crew.inboxes]

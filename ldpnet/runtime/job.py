@@ -1,7 +1,7 @@
 """What the launcher hands to an engine."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, Literal
 
 from ldpnet.accounting.terms import Terms, Uncovered
@@ -10,13 +10,17 @@ from ldpnet.arrays import AgentName
 from ldpnet.problems.records import Absent, Records
 from ldpnet.runtime.folder import RunFolder
 from ldpnet.runtime.telemetry import Evaluations
+from ldpnet.transport.site import Site
 
 Status = Literal["complete", "interrupted", "failed"]
 
 
 @dataclass(frozen=True)
 class AgentJob:
-    """`trace_header` is None if no trace is kept. `saved` is its part of the checkpoint to start from."""
+    """`trace_header` is None if no trace is kept. `saved` is its part of the checkpoint to start from.
+
+    A `remote` agent cannot reach the folder, so it is told which frames its trace has after that checkpoint.
+    """
 
     plan: Plan
     folder: RunFolder
@@ -26,6 +30,8 @@ class AgentJob:
     faulty: bool = False
     restartable: bool = False
     saved: dict[str, Any] | None = None
+    remote: bool = False
+    sent_before: Sequence[list[bytes]] = ()
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,14 @@ class Job:
 
 
 @dataclass(frozen=True)
+class Cluster:
+    """A Ray cluster to place the agents on. Without an `address`, one is started on this machine."""
+
+    address: str | None
+    curve: str
+
+
+@dataclass(frozen=True)
 class Commission:
     """What the supervisor reads. Jobs stay pickled there, so that it loads none of the user's code."""
 
@@ -75,7 +89,8 @@ class Commission:
     receivers: list[list[int]]
     rounds: int
     folder: RunFolder
-    ipc_folder: Path | None
+    site: Site
+    cluster: Cluster | None
     import_path: list[str]
     launcher_pid: int
     start_method: str

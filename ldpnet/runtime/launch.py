@@ -1,6 +1,7 @@
 """A run from start to end: fill the folder, drive an engine, and see that a summary gets written."""
 
 import hashlib
+import importlib.util
 import json
 import math
 import os
@@ -25,6 +26,7 @@ from ldpnet.problems.records import Absent, fingerprint
 from ldpnet.runtime.blueprint import describe_model
 from ldpnet.runtime.folder import FORMAT, RunFolder, read_json, write_json
 from ldpnet.runtime.job import AgentJob, Ending, Job
+from ldpnet.runtime.limits import DESCRIPTORS_PER_AGENT, most_descriptors
 from ldpnet.runtime.metrics import MetricsReader
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.runtime.summary import summarize
@@ -65,10 +67,25 @@ def _public_settings(setup: Setup) -> dict[str, Any]:
     return {**public, "data": data, "simulation": not setup.config.secure}
 
 
-def refuse_without_data(setup: Setup) -> None:
+def refuse_unrunnable(setup: Setup) -> None:
     if isinstance(setup.plans[0].shard, Absent):
         raise InputError(
             "`planned` data has counts but no records: `check` and `audit` take it, `run` cannot"
+        )
+    options, agents = setup.config.runtime, len(setup.plans)
+    if options.engine == "ray":
+        if options.on_crash == "restart" or isinstance(setup.plans[0].shard, Followed):
+            raise InputError(
+                "the `ray` engine neither follows streams nor restarts agents; `ldpnet resume` goes on"
+            )
+        if importlib.util.find_spec("ray") is None:
+            raise InputError("the `ray` engine needs Ray; install it with pip install 'PATH_TO_LDPNET[ray]'")
+    if options.engine != "inline" and (limit := most_descriptors()) < (
+        needed := DESCRIPTORS_PER_AGENT * agents + 64
+    ):
+        raise InputError(
+            f"{agents:,} agent processes take {needed:,} open files, and this system allows {limit:,}; "
+            "raise that with `ulimit -Hn`, or use --engine inline"
         )
 
 
@@ -92,6 +109,7 @@ def open_run(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
         "launcher_pid": os.getpid(),
         "data_fingerprint": data_fingerprint(setup),
         "config_fingerprint": config_fingerprint(to_plain(config), config),
+        "remote": config.runtime.engine == "ray",
         "constants": constants(setup),
         "followed": shard.as_json() if isinstance(shard := setup.plans[0].shard, Followed) else None,
         "graph_fingerprint": graph_fingerprint(setup),
@@ -136,7 +154,7 @@ def config_fingerprint(values: dict[str, Any], config: Config) -> str:
 
 def _evaluations(config: Config, agents: int) -> Evaluations:
     options = config.monitor
-    count = options.evaluations or max(10, min(config.model.evaluations, EVALUATED_ROWS // agents))
+    count = options.evaluations or max(5, min(config.model.evaluations, EVALUATED_ROWS // agents))
     evaluations = Evaluations.spread(config.rounds, count, options.history)
     if options.every:
         evaluations = Evaluations(options.every, frozenset(), options.history)
@@ -152,9 +170,11 @@ def plan_job(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
         RunFolder(folder.path.absolute()),
         None,
         _evaluations(config, len(names)),
-        config.runtime.checkpoint_every or max(FEWEST_BETWEEN_CHECKPOINTS, min(config.rounds // 20, 10_000)),
+        config.runtime.checkpoint_every
+        or max(FEWEST_BETWEEN_CHECKPOINTS, len(names) // 10, min(config.rounds // 20, 10_000)),
         faulty=any(plan.outgoing or plan.presence for plan in setup.plans),
         restartable=config.runtime.on_crash == "restart",
+        remote=config.runtime.engine == "ray",
     )
     agents = [
         replace(

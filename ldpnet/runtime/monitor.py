@@ -1,6 +1,7 @@
 """The monitor: reports in, metrics and the summary out. It never holds an agent up for a round."""
 
 import math
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,18 @@ from ldpnet.runtime.metrics import FAULTS, Metric, MetricsWriter
 from ldpnet.runtime.states import StatesWriter
 from ldpnet.runtime.summary import summarize
 from ldpnet.runtime.telemetry import Report, Snapshot
+from ldpnet.transport.trace import TraceWriter
+
+
+def _added(tally: Tally, report: Report, rounds: list[int]) -> tuple[Tally, list[Loss]]:
+    """The tally after a report, and its loss at each of these rounds."""
+    tally, ledger, losses = tally.copy(), report.ledger.split(tally.rounds - report.start)[1], []
+    for round_ in rounds:
+        before, ledger = ledger.split(round_ - tally.rounds)
+        tally.add(before)
+        losses.append(tally.loss())
+    tally.add(ledger)
+    return tally, losses
 
 
 class Monitor:
@@ -27,7 +40,15 @@ class Monitor:
         self._job = job
         self._model = plans[0].model
         self._history = job.agents[0].evaluations.history
-        self._tallies = [Tally(terms) for terms in job.terms]
+        shared = {terms: Tally(terms) for terms in set(job.terms)}
+        self._tallies = [Tally(terms) if job.first_round else shared[terms] for terms in job.terms]
+        tick = job.first_round * plans[0].algorithm.exchanges
+        self._traces = [
+            TraceWriter(a.folder.trace, a.trace_header, 1 << 20, tick)
+            for a in job.agents
+            if a.remote and a.trace_header
+        ]
+        self._entropy_bits = self._entropy_rounds = 0.0
         self.checkpointed = job.first_round
         for plan, tally in zip(plans * bool(job.first_round), self._tallies, strict=False):
             tally.add_expected(as_it_arrived(plan, job.folder), job.first_round)
@@ -46,21 +67,34 @@ class Monitor:
         if self._objective.warning:
             job.folder.log("warning", self._objective.warning)
 
-    def accept(self, report: Report) -> None:
-        agent, ledger, tally = report.agent, report.ledger, self._tallies[report.agent]
-        ledger = ledger.split(tally.rounds - report.start)[1]  # A restarted agent reports some rounds again.
-        for snapshot in report.snapshots:
-            if snapshot.round <= self._seen[agent] or snapshot.round < tally.rounds:
-                continue
-            self._seen[agent] = snapshot.round
-            before, ledger = ledger.split(snapshot.round - tally.rounds)
-            tally.add(before)
-            entries = self._waiting.setdefault(snapshot.round, {})
-            entries[agent] = snapshot, tally.loss()
-            if len(entries) == len(self._tallies):
-                del self._waiting[snapshot.round]
-                self._evaluate([entries[index] for index in range(len(entries))])
-        tally.add(ledger)
+    def accept(self, reports: Sequence[Report]) -> None:
+        """Agents that share a tally, and report the same, go on sharing it."""
+        added: dict[Hashable, tuple[Tally, Tally, list[Loss]]] = {}
+        for report in reports:
+            agent, tally = report.agent, self._tallies[report.agent]
+            # A restarted agent reports some rounds again.
+            snapshots = [
+                s for s in report.snapshots if s.round > self._seen[agent] and s.round >= tally.rounds
+            ]
+            alike = id(tally), *(column.tobytes() for column in vars(report.ledger).values())
+            if alike not in added:
+                added[alike] = tally, *_added(tally, report, [snapshot.round for snapshot in snapshots])
+            _, self._tallies[agent], losses = added[alike]
+            for snapshot, loss in zip(snapshots, losses, strict=True):
+                self._seen[agent] = snapshot.round
+                entries = self._waiting.setdefault(snapshot.round, {})
+                entries[agent] = snapshot, loss
+                if len(entries) == len(self._tallies):
+                    del self._waiting[snapshot.round]
+                    self._evaluate([entries[index] for index in range(len(entries))])
+            self._keep(report)
+
+    def _keep(self, report: Report) -> None:
+        agent = report.agent
+        if report.trace is not None:
+            for frames, fates in report.trace:
+                self._traces[agent].append(frames, fates)
+            (self._traces[agent].flush if report.released is None else self._traces[agent].close)()
         if report.checkpoint:
             self._collect(agent, report.checkpoint)
         if report.malformed and not self._malformed[agent]:
@@ -80,6 +114,12 @@ class Monitor:
                 del self._checkpoints[saved["round"]]
 
     def _evaluate(self, entries: list[tuple[Snapshot, Loss]]) -> None:
+        if entropies := [snapshot.entropy for snapshot, _ in entries if snapshot.entropy is not None]:
+            rounds = entries[0][0].round - (
+                self._snapshots[0].round if self._snapshots else self._job.first_round
+            )
+            self._entropy_bits += rounds * sum(entropies) / len(entropies)
+            self._entropy_rounds += rounds
         self._snapshots = [snapshot for snapshot, _ in entries]
         theta = np.array([snapshot.theta for snapshot in self._snapshots])
         with np.errstate(all="ignore"):
@@ -130,6 +170,9 @@ class Monitor:
         bits = 8 * sum(snapshot.bytes_sent for snapshot in self._snapshots)
         traffic = {
             "bits_per_coordinate": bits / coordinates if coordinates else None,
+            "entropy_per_coordinate": self._entropy_bits / self._entropy_rounds
+            if self._entropy_rounds
+            else None,
             "malformed_frames": sum(self._malformed),
         }
         job = self._job

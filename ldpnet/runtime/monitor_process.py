@@ -18,7 +18,7 @@ LOST_REPORT_SECONDS = 3.0
 def monitor_main(start: ChildStart) -> None:
     control = Control(start)
     try:
-        sockets = Sockets(start.ipc_folder, "monitor", QUEUE)
+        sockets = Sockets(start.site, "monitor", QUEUE)
         # Ready at once: agents need not wait for the imports and the central solver.
         control.say("ready", address=sockets.address)
         _monitor(start, control, sockets)
@@ -47,7 +47,7 @@ def _monitor(start: ChildStart, control: Control, sockets: Sockets) -> None:
             control.round += 1
             if (report := _decode(data, len(monitor.released))) is not None:
                 checkpointed = monitor.checkpointed
-                monitor.accept(report)
+                monitor.accept([report])
                 if monitor.checkpointed != checkpointed:
                     control.say("checkpointed", round=monitor.checkpointed)
             heard_at = time.monotonic()

@@ -13,15 +13,16 @@ import cloudpickle
 
 from ldpnet.config.schema import RuntimeOptions
 from ldpnet.errors import RunError
-from ldpnet.runtime.job import Commission, Job
+from ldpnet.runtime.job import Cluster, Commission, Job
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.threads import ONE_BLAS_THREAD
-from ldpnet.transport.sockets import make_ipc_folder
-from ldpnet.transport.wire import audiences
+from ldpnet.transport.outbox import audiences
+from ldpnet.transport.site import Site
+from ldpnet.transport.sockets import make_ipc_folder, new_keys
 
 
 def run_processes(job: Job, options: RuntimeOptions, stop: StopRequest, lock: int) -> None:
-    ipc_folder = None if options.transport == "tcp" else make_ipc_folder()
+    ipc_folder = None if options.transport == "tcp" or options.engine == "ray" else make_ipc_folder()
     try:
         if options.transport == "ipc" and ipc_folder is None:
             raise RunError("this system has no ipc transport; use runtime.transport: tcp")
@@ -46,7 +47,8 @@ def _commission(job: Job, options: RuntimeOptions, ipc_folder: Path | None) -> C
         receivers=[[i for audience in audiences(plan) for i in audience.receivers] for plan in job.plans],
         rounds=job.plans[0].rounds,
         folder=job.folder,
-        ipc_folder=ipc_folder,
+        site=Site(ipc_folder, keys=new_keys() if options.curve == "always" else None),
+        cluster=Cluster(options.ray_address, options.curve) if options.engine == "ray" else None,
         import_path=[os.path.abspath(entry) for entry in sys.path],
         launcher_pid=os.getpid(),
         start_method=automatic if options.start_method == "auto" else options.start_method,

@@ -79,8 +79,8 @@ class Replay:
         names = {sender for sender, _ in self._links}
         return [header for header in self.headers if str(header["name"]) in names]
 
-    def rounds(self) -> Iterator[list[Message]]:
-        """Every round from 0 on, for as long as any file goes on."""
+    def rounds(self, start: int = 0) -> Iterator[list[Message]]:
+        """Every round from `start` on, for as long as any file goes on."""
         readers = [reader for reader in self._readers if reader.header]
         routes = [
             [
@@ -90,7 +90,9 @@ class Replay:
             for header in self.headers
         ]
         exchanges, messages = max((header.get("exchanges", 1) for header in self.headers), default=1), []
-        for tick, entries in enumerate(zip_longest(*readers)):
+        for reader in readers * bool(start):
+            reader.seek(start * exchanges)
+        for tick, entries in enumerate(zip_longest(*readers), start * exchanges):
             round_ = tick // exchanges
             for header, route, frames, reader in zip(self.headers, routes, entries, readers, strict=True):
                 everyone = (name for audience in header["audiences"] for name in audience["names"])

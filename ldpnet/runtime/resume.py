@@ -7,6 +7,7 @@ before. None is drawn afresh, and each is compared with the trace before it is s
 import os
 import time
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from ldpnet.config.load import located, plain_yaml
@@ -72,6 +73,7 @@ def reopen_run(
     _refuse_changes(folder, manifest, values, setup)
     if summary and summary["status"] == "complete" and rounds == summary["rounds"]:
         return None
+    launch.refuse_unrunnable(setup)
     setup = with_frozen_targets(with_budgets(setup))
     outlook = (
         manifest
@@ -83,12 +85,14 @@ def reopen_run(
     known: list[Any] = (
         [agent["rounds_released"] for agent in summary["agents"]] if summary else [None] * len(job.agents)
     )
-    released = [min(count, manifest["rounds"]) for count in most_rounds_released(job, known)]
+    earlier = replace(job, agents=[replace(a, remote=manifest.get("remote", False)) for a in job.agents])
+    released = [min(count, manifest["rounds"]) for count in most_rounds_released(earlier, known)]
     # The manifest comes first, and names both lengths, so that a kill between these writes does no harm.
     now = {"started": time.time(), "launcher_pid": os.getpid(), "earlier_rounds": values["rounds"]}
     failed = [
         i for i, agent in enumerate(summary["agents"] if summary else ()) if agent["delta_reason"] == EXPOSED
     ]
+    now["remote"] = manifest.get("remote", False) or job.agents[0].remote
     now["exposed"] = exposed = sorted({*manifest.get("exposed", ()), *failed})
     write_json(folder.manifest, manifest | outlook | now)
     write_whole(folder.config, plain_yaml(values | {"rounds": rounds}).encode())
@@ -100,6 +104,10 @@ def reopen_run(
     ):
         stale.unlink(missing_ok=True)
     agents = [replace(agent, saved=saved[index] if saved else None) for index, agent in enumerate(job.agents)]
+    tick = saved[0]["round"] * setup.config.algorithm.exchanges if saved else 0
+    for index, agent in enumerate(agents):
+        if agent.remote and (path := trace_path(folder.trace, index)).is_file():
+            agents[index] = replace(agent, sent_before=list(islice(TraceReader(path), tick, None)))
     job = replace(job, agents=agents, released_before=released, exposed_before=exposed)
     MetricsWriter(folder.metrics, setup.network.names, job.first_round)  # Before any view reads the old rows.
     folder.log("info", f"resumed from round {job.first_round:,}", {"event": "resumed"})

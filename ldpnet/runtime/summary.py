@@ -33,6 +33,8 @@ def most_rounds_released(job: Job, known: Sequence[int | None]) -> list[int]:
     silent = [agent for agent in job.agents if known[agent.plan.index] is None]
     for agent in silent:
         path = trace_path(agent.folder.trace, agent.plan.index)
+        if agent.remote:
+            continue  # Its trace comes later than its frames.
         if agent.trace_header is not None and not path.is_file():
             limits[agent.plan.index] = 0
         elif agent.trace_header is not None:
@@ -66,6 +68,7 @@ def summarize(
     ):
         rounds = max(rounds, metric.round, job.released_before[plan.index])
         if tally.rounds < rounds:
+            tally = tally.copy()  # Other agents may share it.
             tally.add_expected(as_it_arrived(plan, job.folder), rounds)
         loss, forecast = tally.loss(), job.forecasts[plan.index]
         if plan.index in (*ending.exposed, *job.exposed_before) and loss.delta < 1:
@@ -103,6 +106,7 @@ def summarize(
         "seconds": seconds,
         "rounds_per_second": latest[0].round / seconds if seconds else math.nan,
         "bits_per_coordinate": None,
+        "entropy_per_coordinate": None,
         "malformed_frames": None,
         "export": None,
         **facts,

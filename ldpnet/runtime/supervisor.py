@@ -5,24 +5,27 @@ it, or dies, the run is stopped.
 """
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import pickle
+import selectors
 import shutil
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
 from typing import Any
 
+from ldpnet.errors import RunError
 from ldpnet.runtime.agent_process import agent_main
 from ldpnet.runtime.control import ChildStart
 from ldpnet.runtime.health import Vitals, deadlock
 from ldpnet.runtime.job import Commission, Ending
+from ldpnet.runtime.limits import raise_descriptor_limit
 from ldpnet.runtime.monitor_process import monitor_main
 from ldpnet.transport.records import pack, unpack
 
@@ -30,11 +33,13 @@ TICK_SECONDS = 0.1
 ABORT_SECONDS = 2.0
 STOP_SECONDS = 5.0
 MOST_RESTARTS = 10
+BEAT_SECONDS = 0.5
+REMOTE_SLACK = 4.0
 
 
 @dataclass
 class Child:
-    process: BaseProcess
+    process: Any
     connection: Connection
     vitals: Vitals
     address: str | None = None
@@ -58,13 +63,18 @@ class Child:
 
 
 class Supervisor:
-    def __init__(self, commission: Commission) -> None:
+    def __init__(self, commission: Commission, ray: Any = None) -> None:
         self.stop_requested = False
+        self._ray = ray
+        # Many processes on few cores take their turns slowly, and their heartbeats would crowd the work out.
+        self._slack = max(1.0, len(commission.names) / 200, REMOTE_SLACK * bool(ray))
+        self._selector = selectors.DefaultSelector() if sys.platform != "win32" else None
         self._commission = commission
         self._children: list[Child] = []
         self._failure: Ending | None = None
         self._now = 0.0
         self._running = False
+        self._watched: set[Any] = set()
         self._exposed: list[int] = []
         self._returning: set[int] = set()
         self._ticked_at = time.monotonic()
@@ -79,16 +89,29 @@ class Supervisor:
 
     def _start(self, label: str, main: Callable[[ChildStart], None], job: bytes, restarts: int = 0) -> Child:
         commission = self._commission
-        method = "spawn" if restarts else commission.start_method  # By then a thread runs, so no fork.
+        method = (
+            "spawn" if restarts or self._ray else commission.start_method
+        )  # By then a thread runs, so no fork.
         context: Any = multiprocessing.get_context(method)
         ours, theirs = context.Pipe()
         inherited = [ours, *(child.connection for child in self._children)] * (method == "fork")
         start = ChildStart(
-            theirs, inherited, job, commission.import_path, commission.ipc_folder, restarts > 0
+            theirs,
+            inherited,
+            job,
+            commission.import_path,
+            commission.site,
+            BEAT_SECONDS * self._slack,
+            restarts > 0,
         )
-        process = context.Process(target=main, args=(start,), name=label)
-        process.start()
-        theirs.close()
+        if self._ray and main is agent_main:
+            from ldpnet.runtime.cluster import RemoteProcess
+
+            process = RemoteProcess(self._ray, start)
+        else:
+            process = context.Process(target=main, args=(start,), name=label)
+            process.start()
+            theirs.close()
         return Child(
             process,
             ours,
@@ -118,12 +141,16 @@ class Supervisor:
             self._send_off(index)
         fields = {
             "event": "started",
-            "pids": [agent.vitals.pid for agent in self._agents],
+            "pids": [agent.process.pid for agent in self._agents],
             "addresses": [agent.address for agent in self._agents],
             "monitor_pid": self._monitor.vitals.pid,
             "supervisor_pid": os.getpid(),
         }
-        means = f"{commission.start_method}, {'ipc' if commission.ipc_folder else 'tcp'}"
+        means = (
+            f"{'ray' if self._ray else commission.start_method}, "
+            f"{'ipc' if commission.site.ipc_folder else 'tcp'}"
+        )
+        means += ", CURVE" * bool(commission.site.keys)
         message = f"started {len(self._agents)} agent processes and a monitor ({means})"
         commission.folder.log("info", message, fields)
 
@@ -170,7 +197,7 @@ class Supervisor:
     def _have_summary_written(self) -> None:
         complete = all(agent.finished_rounds == self._commission.rounds for agent in self._agents)
         ending = self._failure or Ending("complete" if complete else "interrupted")
-        fields = asdict(ending) | {"pids": [agent.vitals.pid for agent in self._agents]}
+        fields = asdict(ending) | {"pids": [agent.process.pid for agent in self._agents]}
         fields["exposed"] = self._exposed
         fields["restarted"] = [index for index, agent in enumerate(self._agents) if agent.restarts]
         reporting = [index for index, agent in enumerate(self._agents) if not agent.gone]
@@ -180,23 +207,35 @@ class Supervisor:
     def _until(
         self, reached: Callable[[], bool], seconds: float = float("inf"), despite_failure: bool = False
     ) -> bool:
-        deadline = self._now + seconds
+        deadline = self._now + seconds * self._slack
         while not reached():
             if self._now > deadline or (self._failure and not despite_failure):
                 return False
             self._tick()
         return True
 
+    def _speaking(self) -> list[Child]:
+        listening: dict[Any, Child] = {child.connection: child for child in self._children if not child.gone}
+        if self._selector is None:
+            return [listening[connection] for connection in wait(list(listening), TICK_SECONDS)]
+        for connection in listening.keys() ^ self._watched:
+            if connection in listening:
+                self._selector.register(connection, selectors.EVENT_READ)
+            else:
+                self._selector.unregister(connection)
+        self._watched = set(listening)
+        time.sleep(len(listening) * 2e-5)  # Lets messages gather, as each pass looks at every child.
+        return [listening[key.fileobj] for key, _ in self._selector.select(TICK_SECONDS)]
+
     def _tick(self) -> None:
-        listening = {child.connection: child for child in self._children if not child.gone}
-        ready = wait(list(listening), TICK_SECONDS)
+        ready = self._speaking()
         moment = time.monotonic()
         self._now += min(moment - self._ticked_at, 3 * TICK_SECONDS)
         self._ticked_at = moment
-        for child in (listening[connection] for connection in ready):  # type: ignore[index]
+        for child in ready:
             try:
                 self._hear(child, unpack(child.connection.recv_bytes()))
-            except (EOFError, OSError):
+            except (EOFError, OSError, ValueError):
                 self._bury(child)
         if self._now - self._examined_at >= 5 * TICK_SECONDS:
             self._examined_at = self._now
@@ -229,6 +268,8 @@ class Supervisor:
         child.process.join(1)
         code = child.process.exitcode or 0
         cause = f"killed by signal {-code}" if code < 0 else f"exit status {code}"
+        if hasattr(child.process, "host"):
+            cause = f"Ray lost its process, or the node {child.process.host}"
         wanted = self._commission.restartable and self._running and not self._failure
         if wanted and child is not self._monitor and child.restarts < MOST_RESTARTS:
             self._restart(child, cause)
@@ -243,14 +284,19 @@ class Supervisor:
             if child.gone:
                 continue
             limit = float("inf") if child is self._monitor else commission.round_timeout
-            if cause := child.vitals.stall(self._now, commission.stall_timeout, limit):
+            if cause := child.vitals.stall(self._now, commission.stall_timeout * self._slack, limit):
                 self._fail(child, "stalled", cause)
                 child.kill()
             elif child is not self._monitor and child.vitals.became_slow(self._now):
                 commission.folder.log(
                     "info", f"{child.vitals.label} is slow: still in round {child.vitals.round}"
                 )
-        if stuck := deadlock([agent.vitals for agent in self._agents], self._now, commission.stall_timeout):
+        if stuck := deadlock(
+            [agent.vitals for agent in self._agents],
+            self._now,
+            commission.stall_timeout * self._slack,
+            self._slack,
+        ):
             self._fail(self._agents[stuck[0]], "stalled", stuck[1])
 
     def _fail(
@@ -267,7 +313,7 @@ class Supervisor:
     def reap(self) -> None:
         for child in self._children:
             child.order("exit")
-        deadline = time.monotonic() + 1
+        deadline = time.monotonic() + self._slack
         for child in self._children:
             child.process.join(max(0, deadline - time.monotonic()))
             child.process.kill()
@@ -275,22 +321,22 @@ class Supervisor:
             child.process.join(5)
 
 
-def _raise_descriptor_limit() -> None:
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        for wanted in (65_536, 10_240):  # macOS refuses the first.
-            with contextlib.suppress(ValueError, OSError):
-                limit = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-                resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, limit), hard))
-                return
-
-
 def main() -> None:
     commission: Commission = pickle.load(sys.stdin.buffer)
-    supervisor = Supervisor(commission)
+    raise_descriptor_limit()
+    if commission.cluster is None:
+        return _supervise(Supervisor(commission), commission)
+    from ldpnet.runtime.cluster import connected_to_ray, site_for
 
+    try:
+        with connected_to_ray(commission.cluster.address) as ray:
+            commission = replace(commission, site=site_for(ray, commission.cluster, commission.site))
+            _supervise(Supervisor(commission, ray), commission)
+    except RunError as error:
+        sys.exit(str(error))
+
+
+def _supervise(supervisor: Supervisor, commission: Commission) -> None:
     def request_stop(*_: object) -> None:
         supervisor.stop_requested = True
 
@@ -298,7 +344,7 @@ def main() -> None:
         os.read(0, 1)
         request_stop()
 
-    _raise_descriptor_limit()
+    gc.freeze()  # A collection in a forked child would copy every page of these objects.
     try:
         supervisor.start_children()
         # Only now, as a fork must not happen while another thread runs.
@@ -308,8 +354,8 @@ def main() -> None:
         supervisor.supervise()
     finally:
         supervisor.reap()
-        if commission.ipc_folder:
-            shutil.rmtree(commission.ipc_folder, ignore_errors=True)
+        if commission.site.ipc_folder:
+            shutil.rmtree(commission.site.ipc_folder, ignore_errors=True)
 
 
 if __name__ == "__main__":

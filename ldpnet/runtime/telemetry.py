@@ -47,11 +47,15 @@ class Snapshot:
     seconds: float
     broadcast: Floats | None
     faults: Sequence[int] | None
+    entropy: float | None
 
 
 @dataclass(frozen=True)
 class Report:
-    """An agent's rounds from `start` on. Its final one says how many it `released` in all."""
+    """An agent's rounds from `start` on. Its final one says how many it `released` in all.
+
+    An agent on another machine also sends what goes into its `trace`.
+    """
 
     agent: int
     start: int
@@ -60,15 +64,27 @@ class Report:
     checkpoint: dict[str, Any] | None = None
     malformed: int = 0
     released: int | None = None
+    trace: list[Any] | None = None
 
     def encode(self) -> bytes:
         ledger, snapshots = list(vars(self.ledger).values()), [list(vars(s).values()) for s in self.snapshots]
         return pack(
-            (self.agent, self.start, ledger, snapshots, self.checkpoint, self.malformed, self.released)
+            (
+                self.agent,
+                self.start,
+                ledger,
+                snapshots,
+                self.checkpoint,
+                self.malformed,
+                self.released,
+                self.trace,
+            )
         )
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
-        agent, start, ledger, snapshots, checkpoint, malformed, released = unpack(data)
+        agent, start, ledger, snapshots, checkpoint, malformed, released, trace = unpack(data)
         shots = [Snapshot(*fields) for fields in snapshots]
-        return cls(int(agent), int(start), Ledger(*ledger), shots, checkpoint, int(malformed), released)
+        return cls(
+            int(agent), int(start), Ledger(*ledger), shots, checkpoint, int(malformed), released, trace
+        )

@@ -15,8 +15,9 @@ from ldpnet.runtime.folder import RunFolder
 from ldpnet.runtime.journal import connected
 from ldpnet.runtime.resume import rebuild
 from ldpnet.transport.inbox import Inbox
+from ldpnet.transport.outbox import Outbox
 from ldpnet.transport.trace import TraceReader, trace_path
-from ldpnet.transport.wire import Outbox, same_content
+from ldpnet.transport.wire import same_content
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def _verify(setup: Setup, folder: RunFolder) -> Verdict:
     stacks, inboxes, outboxes = (
         [Stack([connected(p, folder)]) for p in plans],
         [Inbox(p) for p in plans],
-        [Outbox(p) for p in plans],
+        [Outbox([p]) for p in plans],
     )
     matched = unchecked = rounds = 0
     for tick, recorded in enumerate(zip_longest(*readers)):
@@ -70,20 +71,20 @@ def _verify(setup: Setup, folder: RunFolder) -> Verdict:
             try:
                 if tick:
                     stack.advance(inbox.mix())
-                expected = outbox.frames(tick, stack.release())
+                expected = outbox.frames(tick, stack.release())[0]
             except AgentError as error:
                 return Verdict(matched, rounds, plan.name, round_, f"re-executing it failed: {error.cause}")
             if not all(map(same_content, expected, frames)):
                 return Verdict(
                     matched, rounds, plan.name, round_, "its message differs from the re-executed one"
                 )
-            if readers[plan.index].fates != ([list(fate) for fate in outbox.fates(tick) or ()] or None):
+            if readers[plan.index].fates != ([list(fate) for fate in outbox.fates(0, tick) or ()] or None):
                 return Verdict(
                     matched, rounds, plan.name, round_, "its message had another fate on some link"
                 )
             matched, rounds = matched + 1, round_ + 1
         for outbox, frames in zip(outboxes, recorded, strict=True):
-            for audience, frame in zip(outbox.audiences, frames or [], strict=False):
+            for audience, frame in zip(outbox.audiences[0], frames or [], strict=False):
                 for receiver in audience.receivers:
                     inboxes[receiver].accept(frame)
     for plan, reader in zip(plans, readers, strict=True):

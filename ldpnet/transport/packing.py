@@ -111,3 +111,9 @@ def _unplanes(data: bytes) -> Array:
     for place in range(1, width):
         folded |= planes[place].astype(folded.dtype) << 8 * place
     return _unfold(folded)
+
+
+def entropy(integers: Array) -> float:
+    """In bits per value, of their histogram: what no code beats that treats them alike and one by one."""
+    shares = np.unique(integers, return_counts=True)[1] / len(integers)
+    return float(-shares @ np.log2(shares))

@@ -1,5 +1,6 @@
 """Append-only files of checksummed msgpack records. A file cut anywhere reads up to its last whole one."""
 
+import mmap
 import struct
 import threading
 import zlib
@@ -15,6 +16,7 @@ from ldpnet.errors import InputError
 MAGIC = b"\x89LDPNET\n"
 HEAD = struct.Struct("<II")
 READ_SIZE = 1 << 16
+LONGEST_LEAD = 28
 _ARRAY_EXTENSION = 1
 _ARRAY_TYPES = ("<f8", "<i8")
 
@@ -43,6 +45,10 @@ class _Packers(threading.local):
 _packers = _Packers()
 
 
+def packer() -> msgpack.Packer:
+    return _packers.packer
+
+
 def pack(value: object) -> bytes:
     """msgpack, extended by flat arrays of floats or integers."""
     return _packers.packer.pack(value)  # type: ignore[no-any-return]
@@ -53,7 +59,7 @@ def unpack(data: bytes) -> Any:
 
 
 def record(value: object) -> bytes:
-    payload = pack(value)
+    payload: bytes = _packers.packer.pack(value)
     return HEAD.pack(len(payload), zlib.crc32(payload)) + payload
 
 
@@ -94,6 +100,29 @@ class RecordReader:
         if magic != MAGIC:
             self.ending = "cut"
             return
+        yield from self._records()
+
+    def records_from(self, offset: int) -> Iterator[Any]:
+        self._offset, self._buffer, self._position = offset, b"", 0
+        return self._records()
+
+    def record_near(self, start: int, stop: int, sign: bytes) -> tuple[int, Any] | None:
+        """The place and value of the first record in this range that has `sign` among its first bytes."""
+        with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            while (place := data.find(sign, start, stop)) >= 0:
+                for offset in range(max(0, place - LONGEST_LEAD), place - HEAD.size):
+                    size, checksum = HEAD.unpack_from(data, offset)
+                    first = offset + HEAD.size
+                    if (
+                        place < first + size <= len(data)
+                        and data[first] in b"\x92\x93"
+                        and zlib.crc32(data[first : first + size]) == checksum
+                    ):
+                        return offset, unpack(data[first : first + size])
+                start = place + 1
+        return None
+
+    def _records(self) -> Iterator[Any]:
         while head := self._take(HEAD.size):
             size, checksum = HEAD.unpack(head) if len(head) == HEAD.size else (1, 0)
             payload = self._take(size)

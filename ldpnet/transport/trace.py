@@ -1,5 +1,6 @@
 """Trace files: what one agent put on the wire, and nothing private. docs/formats.md specifies them."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -8,11 +9,13 @@ from typing import Any
 from ldpnet.agents.plan import Plan
 from ldpnet.arrays import AgentName
 from ldpnet.errors import InputError, RunError
+from ldpnet.transport.outbox import audiences
 from ldpnet.transport.records import MAGIC, RecordReader, record
-from ldpnet.transport.wire import audiences, same_content
+from ldpnet.transport.wire import encode, same_content
 
 FORMAT = 1
 SUFFIX = ".trace"
+SEEK_BYTES = 1 << 15
 
 
 def trace_path(folder: Path, index: int) -> Path:
@@ -99,6 +102,29 @@ class TraceWriter:
             self._waiting.clear()
 
 
+class TraceParcels:
+    """In place of a writer, for an agent whose trace is kept on another machine."""
+
+    def __init__(self, sent_before: Sequence[Sequence[bytes]]) -> None:
+        self._earlier = iter(sent_before)
+        self._entries: list[Any] = []
+
+    def append(self, frames: Sequence[bytes], fates: Sequence[Sequence[int]] | None = None) -> None:
+        if not all(map(same_content, frames, next(self._earlier, frames))):
+            raise RunError("its message differs from the one sent before, so it was not sent")
+        self._entries.append((frames, fates))
+
+    def take(self) -> list[Any]:
+        entries, self._entries = self._entries, []
+        return entries
+
+    def flush(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
 class TraceReader:
     """Iterates once over the rounds of one file: for each, one frame per audience of the header.
 
@@ -118,6 +144,21 @@ class TraceReader:
             _check_header(self.header, path)
         self.frame_bytes = self._reader.whole_bytes
         self.fates: list[list[int]] | None = None
+
+    def seek(self, tick: int) -> None:
+        """Go on from this exchange. It bisects the file: a frame's first bytes show where a record may
+        start."""
+        if self.header and self.header["audiences"]:
+            sign = encode(self.header["index"], 0, [])[:-2]
+            low, high = self.frame_bytes, self.path.stat().st_size
+            while high - low > SEEK_BYTES:
+                found = self._reader.record_near((middle := (low + high) // 2), high, sign)
+                if found and isinstance(found[1], list) and self.rounds <= found[1][0] <= tick:
+                    low, self.rounds = found[0], found[1][0]
+                else:
+                    high = middle
+            self._records = self._reader.records_from(low)
+        deque(islice(self, max(0, tick - self.rounds)), maxlen=0)
 
     def __iter__(self) -> Iterator[list[bytes]]:
         for entry in self._records:

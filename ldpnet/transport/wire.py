@@ -8,10 +8,7 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from ldpnet.agents.plan import Plan
-from ldpnet.agents.stack import Release
 from ldpnet.arrays import Array, Floats
-from ldpnet.topology.faults import Fates
 from ldpnet.transport.packing import expand, squeeze
 from ldpnet.transport.records import pack
 
@@ -43,25 +40,6 @@ class Frame:
     sender: int
     round: int
     parts: list[Part]
-
-
-@dataclass(frozen=True)
-class Audience:
-    """The out-neighbours that get the same channels, and hence the same frame."""
-
-    channels: tuple[int, ...]
-    receivers: tuple[int, ...]
-
-
-def audiences(plan: Plan) -> list[Audience]:
-    channels_to: dict[int, tuple[int, ...]] = {}
-    for number, channel in enumerate(plan.channels):
-        for receiver in plan.links[channel.graph].receivers.tolist():
-            channels_to[receiver] = (*channels_to.get(receiver, ()), number)
-    groups: dict[tuple[int, ...], list[int]] = {}
-    for receiver, channels in sorted(channels_to.items()):
-        groups.setdefault(channels, []).append(receiver)
-    return [Audience(channels, tuple(receivers)) for channels, receivers in sorted(groups.items())]
 
 
 def pack_part(
@@ -118,46 +96,3 @@ def same_content(one: bytes, other: bytes) -> bool:
     except MalformedFrame:
         return False
     return first == second
-
-
-class Outbox:
-    """Turns one agent's row of a round's releases into its frames, and counts the traffic over all edges."""
-
-    def __init__(self, plan: Plan, row: int = 0) -> None:
-        self.audiences = audiences(plan)
-        self.bytes_sent = 0
-        self.coordinates_sent = 0
-        self._index = plan.index
-        self._row = row
-        self._fates = {receiver: Fates(link) for receiver, link in plan.outgoing.items()}
-        self._packed = plan.packed
-        self._coordinates = [channel.width * channel.private for channel in plan.channels]
-
-    def fates(self, tick: int) -> list[tuple[int, ...]] | None:
-        """For each receiver, audience by audience, the delays of the copies that will reach it."""
-        if not self._fates:
-            return None
-        receivers = (receiver for audience in self.audiences for receiver in audience.receivers)
-        return [self._fates[receiver][tick] if receiver in self._fates else (0,) for receiver in receivers]
-
-    def frames(self, round_: int, releases: Sequence[Release]) -> list[bytes]:
-        """One frame per audience."""
-        row = self._row
-        parts = [
-            pack_part(r.channel, None, r.numbers[row])
-            if r.grid is None
-            else pack_part(r.channel, r.grid.item(row), r.numbers[row], r.peaks[row], self._packed)
-            for r in releases
-            if r.senders is None or r.senders[row]
-        ]
-        frames = []
-        for audience in self.audiences:
-            edges, own = len(audience.receivers), []
-            for part in parts:
-                if part[0] in audience.channels:
-                    own.append(part)
-                    self.coordinates_sent += edges * self._coordinates[part[0]]
-            frame = encode(self._index, round_, own)
-            self.bytes_sent += edges * len(frame)
-            frames.append(frame)
-        return frames

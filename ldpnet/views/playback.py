@@ -104,16 +104,13 @@ def play(
         display.show(board, Update([wire.metrics(start + played, time.monotonic() - began, private)]))
 
     try:
-        for round_, messages in enumerate(replay.rounds()):
-            if round_ == stop or display.output.broken:
+        for round_, messages in enumerate(replay.rounds(start), start):
+            if round_ >= (stop or math.inf) or display.output.broken:
                 break
             wire.hear(messages)
             # The next evaluation rather than the last, so that the δ shown is never too small.
             while evaluated and (private is None or private[0].round <= round_):
                 private = evaluated.popleft()
-            if round_ < start:
-                began = time.monotonic()
-                continue
             played += 1
             if played % stride == 0:
                 if speed:
@@ -130,7 +127,7 @@ def play(
 def dump(replay: Replay, output: text.Output, start: int, stop: int | None) -> int:
     """Print the messages of rounds `start` to `stop` as JSON lines. Returns how many rounds."""
     shown = 0
-    for messages in islice(replay.rounds(), start, stop):
+    for messages in islice(replay.rounds(start), None if stop is None else max(0, stop - start)):
         output.write("".join(json.dumps(message.as_json()) + "\n" for message in messages))
         shown += 1
         if output.broken:

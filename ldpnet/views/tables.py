@@ -193,6 +193,8 @@ def summary_headline(summary: dict[str, Any]) -> Text:
         facts.append(f"{summary['rounds_per_second']:,.0f} rounds/s")
     if summary["bits_per_coordinate"]:
         facts.append(f"{summary['bits_per_coordinate']:.3g} bits per coordinate")
+    if entropy := summary.get("entropy_per_coordinate"):
+        facts[-1] += f" (entropy {entropy:.3g})"
     if summary["malformed_frames"]:
         facts.append(f"{summary['malformed_frames']:,} malformed frames dropped")
     return Text(", ".join(facts) + ".", "bold" if summary["status"] == "complete" else "bold red")

@@ -7,6 +7,7 @@ import pytest
 from support import COMMAND, FIVE, SMALL, Launched, data_file, invoke, summary_of, trace_bytes, write_config
 
 import ldpnet
+from ldpnet.runtime.replay import Replay
 
 DIGITS = {
     "rounds": 40,
@@ -117,3 +118,26 @@ def test_private_mushroom_examples_are_accurate_within_their_target(name, accura
     runs = [ldpnet.run(name, seed=seed, engine="inline", monitor={"evaluations": 1}) for seed in range(3)]
     assert np.mean([run.accuracy for run in runs]) >= accuracy
     assert 0.0999 < max(run.delta.max() for run in runs) <= 0.1
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"data": {"name": "breast_cancer"}, "model": {"kind": "logistic", "l2": 0.1, "clip": 1}},
+        {
+            "data": {"name": "sensors", "dimension": 1, "stream": {"initial": 30, "per_round": 20}},
+            "rounds": 300,
+        },
+        {"data": {"name": "sensors", "stream": {"per_round": 3000}}, "model": {"kind": "mean", "l2": 0.3}},
+        {"topology": {"kind": "star", "agents": 140}, "data": "sensors", "rounds": 5},
+    ],
+)
+@pytest.mark.parametrize("mechanism", ["none", "rounding"])
+def test_stacked_shortcuts_give_each_agent_its_own_bytes(tmp_path, changes, mechanism):
+    config = (
+        SMALL | {"algorithm": {"step": 0.01}, "mechanism": mechanism, "monitor": {"evaluations": 1}} | changes
+    )
+    traced, counted = ldpnet.run(config, out=tmp_path, engine="inline"), ldpnet.run(config, engine="inline")
+    assert ldpnet.verify(tmp_path).ok  # It re-executes each agent alone.
+    sent = sum(m.size * len(m.receivers) for messages in Replay(tmp_path).rounds() for m in messages)
+    assert traced.metrics["bytes_sent"][-1].sum() == counted.metrics["bytes_sent"][-1].sum() == sent

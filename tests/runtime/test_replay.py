@@ -51,7 +51,7 @@ def test_a_trace_alone_plays_and_holds_no_seed(result, tmp_path):
     shutil.rmtree(result.folder)
     for path in (copy, trace_path(copy, 2)):
         assert "round 60/60" in invoke("replay", path, "--speed", 0).stdout
-    assert str(SEED) not in json.dumps(TraceReader(trace_path(copy, 0)).header)
+    assert str(SEED) not in repr(TraceReader(trace_path(copy, 0)).header)
     assert invoke("replay", copy, "--verify").exit_code == 2
 
 

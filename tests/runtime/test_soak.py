@@ -84,7 +84,7 @@ class Simulation:
         if index not in self.waiting and crew.stack.round < ROUNDS:
             tick, frames = crew.stack.tick, crew.release()[1][0]
             assert self.sent.setdefault((index, tick), frames) == frames, "a round was drawn twice"
-            for audience, frame in zip(crew.outboxes[0].audiences, frames, strict=True):
+            for audience, frame in zip(crew.outbox.audiences[0], frames, strict=True):
                 self.in_transit += [(receiver, frame) for receiver in audience.receivers]
             self.waiting.add(index)
         elif index in self.waiting and crew.inboxes[0].is_complete():

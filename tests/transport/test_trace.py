@@ -1,6 +1,7 @@
 import pytest
 from support import SMALL, setup_of
 
+import ldpnet
 from ldpnet import InputError
 from ldpnet.transport.trace import TraceReader, TraceWriter, trace_header, trace_path
 
@@ -46,3 +47,16 @@ def test_other_files_and_newer_formats_are_refused(tmp_path):
     TraceWriter(tmp_path, HEADER | {"format": 99}).close()
     with pytest.raises(InputError, match="trace format 99"):
         TraceReader(trace_path(tmp_path, 0))
+
+
+def test_seeking_finds_what_reading_from_the_start_finds(tmp_path):
+    config = SMALL | {"data": {"name": "sensors", "dimension": 300}, "rounds": 500}
+    path = (
+        ldpnet.run(config, out=tmp_path, engine="inline", monitor={"evaluations": 1}).folder
+        / "trace/agent-00002.trace"
+    )
+    path.write_bytes(path.read_bytes()[:-1000])
+    frames = list(TraceReader(path))
+    for tick in (1, 77, 250, 497, 499, 600):
+        (reader := TraceReader(path)).seek(tick)
+        assert list(reader) == frames[tick:]

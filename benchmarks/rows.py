@@ -10,7 +10,10 @@ from ldpnet.problems.datasets import Table
 
 @dataclass(frozen=True, kw_only=True)
 class RandomRows(Table):
+    agents: int = 5
+    features: int = 117
+
     def read(self) -> tuple[Floats, Array]:
         rng = np.random.default_rng(0)
-        features = (rng.random((625, 117)) < 22 / 117).astype(float)
-        return features, features @ rng.standard_normal(117) > 0
+        features = (rng.random((125 * self.agents, self.features)) < 22 / 117).astype(float)
+        return features, features @ rng.standard_normal(self.features) > 0
