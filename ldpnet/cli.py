@@ -448,6 +448,9 @@ def report(folder: Path, out: Path | None) -> None:
 @click.argument("file", type=PATH)
 @click.option("--agent", help="Use this agent's own model. Default: the mean of all.")
 @click.option("--exact", is_flag=True, help="Use the unquantized final θ, which δ may not cover.")
+@click.option(
+    "--personal", is_flag=True, help="With --agent: its kNN-Per model. Needs the run folder and data."
+)
 @click.option("--run-code", is_flag=True, help="Load the Python file that the model names.")
 @click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="How to read FILE: header=false, ..."
@@ -458,6 +461,7 @@ def predict(
     file: Path,
     agent: str | None,
     exact: bool,
+    personal: bool,
     run_code: bool,
     overrides: tuple[str, ...],
     out: Path | None,
@@ -466,13 +470,18 @@ def predict(
     from ldpnet.config.source import Source
     from ldpnet.config.validate import validate_options
     from ldpnet.files.sheet import Reading
+    from ldpnet.runtime.folder import RunFolder
     from ldpnet.runtime.metrics import csv_text
     from ldpnet.runtime.predictor import Predictor
     from ldpnet.views.tables import describe_export
 
     reading = Source({})
     reading.override([override.removeprefix("data.") for override in overrides])
-    predictor = Predictor(model, exact, agent, run_code)
+    if personal and agent is None:
+        raise InputError("--personal needs --agent")
+    predictor = Predictor(model, exact or personal, agent, run_code)
+    if personal and agent is not None:
+        predictor.personalize(RunFolder.open(model), agent)
     table = csv_text(predictor.rows(file, validate_options(Reading, reading.values)))
     if out:
         _write_new(out, table.encode())

@@ -9,6 +9,7 @@ from ldpnet.agents.catalogue import ALGORITHMS
 from ldpnet.agents.compressors import Compressor
 from ldpnet.agents.mechanisms import NoMechanism, OnMessages, Rounding, Smooth, Static, Ternary
 from ldpnet.agents.noise import STEPS_PER_SCALE, Gaussian, GaussianMessages, Laplace, MessageNoise
+from ldpnet.agents.phases import Phases
 from ldpnet.agents.plan import Plan
 from ldpnet.agents.rivals import Alone, DecentralizedSgd, Weakening
 from ldpnet.agents.tracking import Tracking
@@ -113,6 +114,14 @@ def gradient_lipschitz(model: Model, bounds: RowBounds, dimension: int, p: int) 
 def _without_proof(plan: Plan) -> str | None:
     mechanism, algorithm, model = type(plan.mechanism), type(plan.algorithm), type(plan.model)
     proof, poisson = PROOFS.get(mechanism), plan.arrivals.mode == "poisson"
+    if plan.hostility:
+        return "it is hostile"
+    if plan.algorithm.reveals_losses:
+        return "selection reveals each agent's loss exactly; set algorithm.select: false"
+    if isinstance(plan.algorithm, Phases) and any(
+        type(p) not in ALGORITHMS.values() for p in plan.algorithm.parts
+    ):
+        return "no proof covers a phase from outside the package"
     if mechanism is NoMechanism:
         return "there is no mechanism, so the messages travel exactly"
     if issubclass(mechanism, Compressor):

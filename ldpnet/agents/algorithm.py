@@ -1,6 +1,6 @@
 """What the round protocol needs to know about an algorithm."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from ldpnet.topology.network import Network
 
 State = dict[str, Floats]
+
+
+class Heard(dict[str, Floats]):
+    """The weighted sums by channel, and in `each` the values that went into them."""
+
+    each: dict[str, list[Floats]]
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,8 @@ class Round:
 
     `sent` gives what the agents themselves released on a channel. `mixed` is, for each open channel, the
     weighted sum of what their in-neighbours released. `gain` is the κ that the launcher worked out.
-    `gradient` may be called `gradient_calls` times a round; all calls use the same records.
+    `gradient` may be called `gradient_calls` times a round; all calls use the same records, as does
+    `loss`. For an algorithm that `hears_each`, `each` has every agent's in-neighbours' values, one row each.
     """
 
     step: Floats
@@ -77,6 +84,8 @@ class Round:
     gradient: Callable[[Floats], Floats]
     round: int = 0
     exchange: int = 0
+    each: Mapping[str, Sequence[Floats]] = field(default_factory=dict)
+    loss: Callable[[Floats], Floats] = lambda theta: theta[..., :1] * 0
 
 
 @dataclass(frozen=True)
@@ -115,6 +124,30 @@ class Algorithm(Options):
     @property
     def at_broadcast(self) -> bool:
         return False
+
+    @property
+    def hears_each(self) -> bool:
+        return False
+
+    @property
+    def reveals_losses(self) -> bool:
+        """Whether it calls `loss`, which passes through no mechanism."""
+        return False
+
+    @property
+    def shape(self) -> Shape:
+        return self.needs
+
+    def check(self, network: "Network", rounds: int) -> None:
+        """Raise a SettingError if it cannot run like this."""
+
+    def steps(self) -> Schedule | None:
+        """λ, unless it is yet to be chosen."""
+        return (
+            None
+            if self.step.initial is None
+            else PowerLaw(self.step.initial, self.step.decay, self.step.offset)
+        )
 
     def gains(self, network: "Network") -> list[Schedule]:
         """Each agent's κ."""

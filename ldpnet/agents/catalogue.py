@@ -1,6 +1,6 @@
 """The built-in algorithms and mechanisms, by the names that configs use."""
 
-from ldpnet.agents import compressors, local, mechanisms, noise, rivals
+from ldpnet.agents import compressors, local, mechanisms, noise, phases, rivals, robust
 from ldpnet.agents.algorithm import Algorithm
 from ldpnet.agents.tracking import Tracking
 
@@ -13,6 +13,11 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "choco": rivals.Choco,
     "fedavg": rivals.FedAvg,
     "alone": rivals.Alone,
+    "rsa": robust.Rsa,
+    "rsa_decentralized": robust.DecentralizedRsa,
+    "robust_sgd": robust.RobustSgd,
+    "phases": phases.AnyPhases,
+    "fedchain": phases.FedChain,
 }
 
 MECHANISMS: dict[str, type[mechanisms.Mechanism]] = {

@@ -1,14 +1,15 @@
 """Mechanisms: where the randomness enters, and how a vector becomes the integers on the wire."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
+from annotated_types import Ge, Le
 
 from ldpnet.agents.schedules import Schedule, ScheduleOptions
 from ldpnet.arrays import AgentName, Floats
 from ldpnet.errors import SettingError
-from ldpnet.options import Options, PerAgent, Positive, Probability
+from ldpnet.options import Options, PerAgent, Positive, PositiveCount, Probability
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,11 +66,21 @@ class Targets(Encoder):
         return replace(self, **changed)
 
 
+@dataclass(frozen=True)
+class Precision(Options):
+    """Learn `layer_scales` in so many `steps` on public rows, for a mean of `bits` a parameter."""
+
+    bits: Annotated[float, Ge(2), Le(8)]
+    steps: PositiveCount = 150
+
+
 @dataclass(frozen=True, kw_only=True)
 class Quantizer(Targets):
-    """Random rounding to the grid d_t."""
+    """Random rounding to the grid d_t. With `layer_scales`, each layer's grid is d_t times its scale."""
 
     grid: ScheduleOptions = field(default_factory=lambda: ScheduleOptions(1.0, 0.6))
+    layer_scales: list[Positive] | None = None
+    precision: Precision | None = None
 
     def grids(self, names: list[AgentName], table: Floats | None) -> list[Schedule]:
         return self.grid.for_agents(names, "mechanism.grid", table)

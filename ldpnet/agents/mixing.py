@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ldpnet.agents.algorithm import State
+from ldpnet.agents.algorithm import Heard
 from ldpnet.agents.plan import Links, Plan
 from ldpnet.agents.stack import Release
 from ldpnet.arrays import Floats
@@ -62,6 +62,15 @@ class Mixers:
         graphs = [channel.graph for channel in plans[0].channels]
         by_graph = {graph: Mixer([plan.links[graph] for plan in plans]) for graph in set(graphs)}
         self._mixers = [by_graph[graph] for graph in graphs]
+        self._senders = [
+            [plan.links[graph].senders for plan in plans] for graph in graphs * plans[0].algorithm.hears_each
+        ]
 
-    def __call__(self, releases: Sequence[Release]) -> State:
-        return {self._names[r.channel]: self._mixers[r.channel](r.numbers, r.grid) for r in releases}
+    def __call__(self, releases: Sequence[Release]) -> Heard:
+        heard = Heard((self._names[r.channel], self._mixers[r.channel](r.numbers, r.grid)) for r in releases)
+        if self._senders:
+            values = [(r.channel, r.values()) for r in releases]
+            heard.each = {
+                self._names[n]: [own.take(rows, axis=-2) for rows in self._senders[n]] for n, own in values
+            }
+        return heard

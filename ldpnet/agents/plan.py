@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ldpnet.agents.algorithm import Algorithm, Channel
+from ldpnet.agents.hostile import Hostility
 from ldpnet.agents.ledger import Ledger
 from ldpnet.agents.mechanisms import Mechanism, Targets
 from ldpnet.agents.schedules import Schedule
@@ -12,6 +13,7 @@ from ldpnet.arrays import AgentName, Flags, Floats, Ints
 from ldpnet.problems.followed import Feed
 from ldpnet.problems.gradients import Shard
 from ldpnet.problems.models import Model
+from ldpnet.problems.personal import Personal
 from ldpnet.problems.streams import Arrivals
 from ldpnet.randomness import Key
 from ldpnet.topology.faults import Link, Presence
@@ -26,11 +28,20 @@ class Links:
     receivers: Ints
 
 
+@dataclass(frozen=True)
+class Layers:
+    """θ's consecutive parts, each on the grid times its scale."""
+
+    sizes: tuple[int, ...]
+    scales: tuple[float, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """From round `stops_at` on, the agent has spent its budget and releases nothing private.
 
-    `incoming` and `outgoing` are its faulty links, by the agent at their other end.
+    `incoming` and `outgoing` are its faulty links, by the agent at their other end. It is `wary` if any
+    agent of the run is hostile.
     """
 
     index: int
@@ -57,6 +68,10 @@ class Plan:
     hub: int | None = None
     packed: bool = False
     presence: Presence | None = None
+    hostility: Hostility | None = None
+    wary: bool = False
+    layers: Layers | None = None
+    personal: Personal | None = None
     incoming: dict[int, Link] = field(default_factory=dict)
     outgoing: dict[int, Link] = field(default_factory=dict)
 
@@ -72,7 +87,7 @@ class Plan:
     @property
     def is_steady(self) -> bool:
         """Whether it takes part in every round, and all that it sends arrives at once."""
-        return self.stops_at is None and self.presence is None and not self.outgoing
+        return self.stops_at is None and self.presence is None and not self.outgoing and not self.wary
 
     def active(self, start: int, stop: int) -> Flags:
         return self.presence.active(start, stop) if self.presence else np.ones(stop - start, bool)
@@ -99,7 +114,9 @@ class Plan:
     ) -> Ledger:
         """The account of rounds from `start` on, in which the agent used these values."""
         stop = start + len(step)
-        disclosed = {c.name: grids[c.name] for c in self.channels if c.private and self.discloses(c)}
+        # A difference may lie wholly in the layer with the finest grid.
+        finest = min(self.layers.scales) if self.layers else 1.0
+        disclosed = {c.name: grids[c.name] * finest for c in self.channels if c.private and self.discloses(c)}
         scales = [noise, *(disclosed.get(name, np.full(len(step), np.inf)) for name in ("theta", "psi"))]
         if self.stops_at is not None:
             active = active & (np.arange(start, stop) < self.stops_at)

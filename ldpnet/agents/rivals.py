@@ -4,15 +4,17 @@ Of their sources, only CHOCO's code was read; the others follow the equations as
 """
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 import numpy as np
 from annotated_types import Gt, Le
 
+from ldpnet.agents.aggregation import Rule, aggregate
 from ldpnet.agents.algorithm import Algorithm, Broadcasting, Channel, Position, Round, State
+from ldpnet.agents.robust import refuse_too_few
 from ldpnet.agents.schedules import Decay, Offset, PowerLaw, Schedule
 from ldpnet.arrays import Floats
-from ldpnet.options import Options, PositiveCount, Shape
+from ldpnet.options import Count, Options, PositiveCount, Shape
 
 if TYPE_CHECKING:
     from ldpnet.topology.network import Network
@@ -148,9 +150,12 @@ class FedAvg(Algorithm):
 
     In a round's first exchange the hub sends θ, and everyone takes `local_steps` steps from it. In the
     second the leaves send their change and the hub averages. A leaf's θ is the last one it was sent.
+    `aggregate` can replace the mean by a robust rule, as in `robust_sgd`.
     """
 
     local_steps: PositiveCount = 1
+    aggregate: Literal["mean"] | Rule = "mean"
+    tolerate: Count = 1
 
     needs: ClassVar[Shape] = "star"
 
@@ -161,6 +166,13 @@ class FedAvg(Algorithm):
     @property
     def gradient_calls(self) -> int:
         return self.local_steps
+
+    @property
+    def hears_each(self) -> bool:
+        return self.aggregate != "mean"
+
+    def check(self, network: "Network", rounds: int) -> None:
+        refuse_too_few(self.aggregate, self.tolerate, network, [network.hub or 0])
 
     def channels(self, dimension: int, agents: int, gain_rounds: int) -> tuple[Channel, ...]:
         return (
@@ -175,6 +187,11 @@ class FedAvg(Algorithm):
         theta = state["theta"]
         if inputs.exchange:
             mean = position.kept * state["change"] + inputs.mixed["change"]
+            for row in np.flatnonzero(position.is_hub).tolist() if self.hears_each else ():
+                changes = np.concatenate(
+                    [state["change"][..., [row], :], inputs.each["change"][row]], axis=-2
+                )
+                mean[..., row, :] = aggregate(self.aggregate, changes, self.tolerate)
             return state | {"theta": np.where(position.is_hub, theta + mean, theta)}, inputs.gain
         theta = local = np.where(position.is_hub, theta, inputs.mixed["theta"] / position.r)
         for _ in range(self.local_steps):

@@ -38,7 +38,22 @@ class Tabulated:
         return self.initial * self.table[np.minimum(np.arange(start, stop), len(self.table) - 1)]
 
 
-Schedule = PowerLaw | Tabulated
+@dataclass(frozen=True)
+class Chained:
+    """`first` until round `switch`, and from there `second`, counted from zero."""
+
+    first: "Schedule"
+    second: "Schedule"
+    switch: int
+    initial: float
+
+    def values(self, start: int, stop: int) -> Floats:
+        middle = min(max(start, self.switch), stop)
+        later = self.second.values(middle - self.switch, stop - self.switch) if middle < stop else np.empty(0)
+        return np.append(self.first.values(start, middle), later) * (self.initial / self.first.initial)
+
+
+Schedule = PowerLaw | Tabulated | Chained
 
 
 @dataclass(frozen=True)

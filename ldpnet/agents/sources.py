@@ -98,6 +98,8 @@ class _SensorMeans(Together):
 def together(plans: Sequence[Plan]) -> Together | None:
     """None unless the agents' gradients have one of the simple forms."""
     first = plans[0]
+    if first.algorithm.reveals_losses:
+        return None
     model, shards = first.model, [plan.shard for plan in plans if isinstance(plan.shard, Records)]
     if (
         first.algorithm.gradient != "history"

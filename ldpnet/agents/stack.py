@@ -16,6 +16,7 @@ from ldpnet.agents.sources import GradientSource, gradient_source, together
 from ldpnet.arrays import Flags, Floats
 from ldpnet.errors import AgentError, InputError, StreamEnded
 from ldpnet.problems.followed import Feed
+from ldpnet.problems.gradients import LocalGradient
 from ldpnet.randomness import rounds_per_block
 
 # Beyond this a float has too few bits behind the point for rounding to be random at the stated odds.
@@ -63,6 +64,7 @@ class Stack:
         self._exchanges, self._calls = first.algorithm.exchanges, first.algorithm.gradient_calls
         self._private = [channel for channel in self.channels if channel.private]
         self._encoder = first.mechanism if isinstance(first.mechanism, Encoder) and self._private else None
+        self._asks_more = first.algorithm.hears_each or first.algorithm.reveals_losses
         self._noisy = isinstance(first.mechanism, Gaussian)
         self._runs = () if runs is None else (runs,)
         r, c = np.array([(plan.r, plan.c) for plan in plans]).T[:, :, None]
@@ -80,6 +82,9 @@ class Stack:
         self._block = -1
         self._stops = np.array([math.inf if plan.stops_at is None else plan.stops_at for plan in plans])
         self._first_stop = float(self._stops.min())
+        self._wary = first.wary
+        self._hostile = [(row, plan, plan.hostility) for row, plan in enumerate(plans) if plan.hostility]
+        self._scales = np.repeat(first.layers.scales, first.layers.sizes) if first.layers else None
         self._irregular = any(plan.presence for plan in plans)
         self._active = np.ones(len(plans), bool)
         self.skipped = np.zeros(len(plans), np.int64)
@@ -121,12 +126,21 @@ class Stack:
         block, offset = divmod(self.round, self._block_length)
         if block != self._block:
             self._load_block(block)
-        state = self.state
+        state = self._forged() if self._hostile else self.state
         if self._irregular:
             self._active = self._attendance[offset]
         if self._encoder:
-            grids = self._grids[offset]
+            grids = self._grids[offset] if self._scales is None else self._grids[offset] * self._scales
             values = np.array([state[channel.name] for channel in self._private])
+            if (
+                self._wary
+            ):  # Hostile neighbours must not be able to overflow an agent. A cut costs no privacy.
+                limit = (
+                    (grids[:, None] if self._runs else grids) * (LARGEST_INTEGER / 2)
+                    if grids.any()
+                    else np.inf
+                )
+                values = np.clip(values, -limit, limit)
             integers, grids = self._encoder.encode(
                 values, grids[:, None] if self._runs else grids, self._dither[offset]
             )
@@ -154,6 +168,25 @@ class Stack:
             releases.append(release)
         return releases
 
+    def _forged(self) -> State:
+        """The state as the hostile agents show it."""
+        state = dict(self.state)
+        for name in (channel.name for channel in self._private if channel.is_open(self.round, self.exchange)):
+            state[name] = state[name].copy()
+            for row, plan, hostility in self._hostile:
+                state[name][..., row, :] = hostility.forge(
+                    state[name][..., row, :], plan.key, plan.index, name, self.tick
+                )
+        return state
+
+    def _losses(self, points: Floats) -> Floats:
+        losses = np.zeros((len(points), 1))
+        for row, (plan, source) in enumerate(zip(self.plans, self._gradients, strict=True)):
+            if isinstance(source, LocalGradient) and (weighted := source.records(self.round)):
+                losses[row] = plan.model.losses(points[[row]], weighted[0]) @ weighted[1]
+                losses[row] += plan.model.l2 / 2 * points[row] @ points[row]
+        return losses
+
     def _withheld(self, release: Release, senders: Flags) -> Release:
         """The release of only these agents."""
         assert release.grid is not None
@@ -170,6 +203,8 @@ class Stack:
             self.gradients_used = []
         step = self._steps[offset]
         inputs = Round(step, self._gains[offset], self.sent, mixed, self._gradient, self.round, self.exchange)
+        if self._asks_more:
+            inputs.each, inputs.loss = getattr(mixed, "each", {}), self._losses
         state, gain = self._algorithm.update(self.state, self._position, inputs)
         if self._irregular:  # An agent that skips a round stands still.
             state = {
@@ -214,6 +249,8 @@ class Stack:
             except Exception as error:
                 cause = f"its gradient raised {type(error).__name__}: {error}"
                 raise AgentError(self.plans[row].index, self.round, cause, revealing=True) from error
+        if self._wary:
+            gradients[~np.isfinite(gradients)] = 0
         if self._noisy:
             offset = self.round % self._block_length
             noise = self._deviations[offset] * self._normals[offset, call]

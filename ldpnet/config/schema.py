@@ -8,10 +8,12 @@ from annotated_types import Ge, Le, MinLen
 from ldpnet.agents.algorithm import Algorithm
 from ldpnet.agents.mechanisms import Mechanism, Rounding
 from ldpnet.agents.tracking import Tracking
+from ldpnet.config.byzantine import Byzantine
 from ldpnet.config.faults import Faults
 from ldpnet.options import Fraction, Options, Positive, PositiveCount, Probability
 from ldpnet.problems.datasets import DataSource
 from ldpnet.problems.models import Model
+from ldpnet.problems.personal import Personalize
 from ldpnet.topology.graphs import GraphKind
 
 
@@ -28,7 +30,9 @@ class MonitorOptions(Options):
     """Evaluate `every` so many rounds, or at about `evaluations` rounds. `history` keeps θ and ψ of each.
 
     The `wire` view sees only quantized values. With `average`, the model is the mean of θ over that last
-    share of the run.
+    share of the run. `gap: false` skips the central solver. `heterogeneity` measures ζ², as any run of
+    `phases` does. With a `target_gap`, the summary has the first evaluated round at which the mean gap
+    reached it.
     """
 
     every: PositiveCount | None = None
@@ -36,6 +40,9 @@ class MonitorOptions(Options):
     history: bool = False
     view: Literal["private", "wire"] = "private"
     average: Fraction = 0.0
+    gap: bool = True
+    heterogeneity: bool = False
+    target_gap: Positive | None = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +112,8 @@ class Config(Options):
     algorithm: Algorithm = field(default_factory=Tracking)
     mechanism: Mechanism = field(default_factory=Rounding)
     faults: Faults = field(default_factory=Faults)
+    byzantine: Byzantine | None = None
+    personalize: Personalize | None = None
     trace: Literal["full", "none"] = "full"
     wire: Literal["auto", "plain", "packed"] = "auto"
     monitor: MonitorOptions = field(default_factory=MonitorOptions)

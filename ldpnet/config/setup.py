@@ -11,18 +11,19 @@ from ldpnet.accounting.tally import Tally
 from ldpnet.accounting.terms import Terms, Uncovered, terms_for
 from ldpnet.agents.compressors import Compressor
 from ldpnet.agents.local import LocalMechanism
-from ldpnet.agents.mechanisms import NoMechanism
+from ldpnet.agents.mechanisms import NoMechanism, Quantizer
 from ldpnet.agents.noise import EpsilonTargets, Gaussian
-from ldpnet.agents.plan import Links, Plan
+from ldpnet.agents.plan import Layers, Links, Plan
 from ldpnet.agents.schedules import PowerLaw, Schedule, Tabulated
 from ldpnet.arrays import AgentName, Floats
 from ldpnet.config.faults import compile_faults
 from ldpnet.config.kinds import FAMILIES
 from ldpnet.config.schema import Config, TwoGraphs
 from ldpnet.config.stability import bearable_step
-from ldpnet.errors import SettingError
+from ldpnet.errors import SettingError, listing
 from ldpnet.options import MAX_AGENTS, MAX_PARAMETERS
 from ldpnet.problems.datasets import DataSource, Problem, Table
+from ldpnet.problems.neural import Neural
 from ldpnet.problems.own import OwnFile
 from ldpnet.problems.partition import Iid
 from ldpnet.problems.records import Records, RowBounds
@@ -58,11 +59,18 @@ def compile_config(config: Config, supplied: Supplied, secret: Key | None = None
     problem = problem_of(config, network.names, supplied)
     model = config.model.fitted(problem.shape or (problem.bounds.features,), len(problem.classes))
     config, gains = replace(config, model=model), config.algorithm.gains(network)
-    if config.algorithm.step.initial is None:
+    config.algorithm.check(network, config.rounds)
+    if config.personalize:
+        problem = config.personalize.set_aside(problem, model, private)
+    if config.algorithm.steps() is None:
         config = _with_automatic_step(config, network, problem, gains)
+    config = _with_learned_layers(config, problem)
     secret = secret or (Key.from_system() if config.secure else private)
     plans = _plans(config, supplied, network, problem, gains, private, secret)
+    plans, copied = config.byzantine.apply(plans) if config.byzantine else (plans, None)
     terms = [terms_for(plan, problem.bounds, config.data.records_per_person) for plan in plans]
+    if copied is not None:
+        terms[copied] = Uncovered("hostile agents hold copies of its records")
     if isinstance(config.mechanism, EpsilonTargets):
         levels = config.mechanism.epsilon_levels(network.names)
         terms = [
@@ -89,6 +97,10 @@ def _as_enforced(problem: Problem, source: DataSource) -> Problem:
         caveats.append(
             "Rows were dealt out by their labels; δ takes who holds how many, and which, as public."
         )
+    if problem.public is not None:
+        caveats.append(
+            f"{len(problem.public):,} rows count as public: no agent holds them, and δ does not cover them."
+        )
     if type(source) not in FAMILIES[DataSource].members.values():
         caveats.append(f"δ takes the records and classes that {type(source).__name__} made as given.")
         if any(
@@ -112,7 +124,7 @@ def network_of(config: Config) -> Network:
         return graph
 
     if isinstance(config.topology, TwoGraphs):
-        if config.algorithm.needs not in ("rooted", "none"):
+        if config.algorithm.shape not in ("rooted", "none"):
             raise SettingError("topology", "this algorithm runs on one graph, not on one each for θ and ψ")
         if isinstance(config.topology.theta, Switching) or isinstance(config.topology.psi, Switching):
             raise SettingError("topology", "a `switching` graph serves θ and ψ alike")
@@ -120,7 +132,7 @@ def network_of(config: Config) -> Network:
             build(config.topology.theta, "topology.theta"), build(config.topology.psi, "topology.psi")
         )
     graph = build(config.topology, "topology")
-    return build_network(graph, graph, config.algorithm.needs)
+    return build_network(graph, graph, config.algorithm.shape)
 
 
 def measured_curvature(config: Config, problem: Problem) -> Floats | None:
@@ -178,6 +190,30 @@ def _noises(config: Config, network: Network, arrivals: list[Arrivals]) -> list[
     ]
 
 
+def _layers(config: Config, dimension: int) -> Layers | None:
+    if not (scales := getattr(config.mechanism, "layer_scales", None)):
+        return None
+    if len(sizes := config.model.layers(dimension)) != len(scales):
+        raise SettingError(
+            "mechanism.layer_scales", f"has {len(scales)} values for layers of sizes {listing(sizes)}"
+        )
+    return Layers(tuple(sizes), tuple(scales))
+
+
+def _with_learned_layers(config: Config, problem: Problem) -> Config:
+    mechanism = config.mechanism
+    if not isinstance(mechanism, Quantizer) or not mechanism.precision or mechanism.layer_scales:
+        return config
+    if not isinstance(config.model, Neural) or problem.public is None:
+        raise SettingError(
+            "mechanism.precision", "needs a neural model, and data.public_fraction to learn on"
+        )
+    from ldpnet.problems.precision import layer_grids
+
+    scales = layer_grids(config.model, problem.public, mechanism.precision.bits, mechanism.precision.steps)
+    return replace(config, mechanism=replace(mechanism, layer_scales=scales))
+
+
 def _plans(
     config: Config,
     supplied: Supplied,
@@ -191,14 +227,14 @@ def _plans(
     dimension = config.model.dimension(features, len(problem.classes))
     if dimension > MAX_PARAMETERS:
         raise SettingError("model", f"{dimension:,} parameters are above the limit of {MAX_PARAMETERS:,}")
-    options = config.algorithm.step
-    assert options.initial is not None
-    step: Schedule = PowerLaw(options.initial, options.decay, options.offset)
+    step = config.algorithm.steps()
+    assert step is not None
     if "step" in supplied.arrays:
-        step = Tabulated(supplied.arrays["step"], options.initial)
+        step = Tabulated(supplied.arrays["step"], step.initial)
     grids = config.mechanism.grids(network.names, supplied.arrays.get("grid"))
     gain_rounds = len(gains[0].table) if isinstance(gains[0], Tabulated) else 1
     channels = config.algorithm.channels(dimension, network.size, gain_rounds)
+    layers = _layers(config, dimension)
     theta_links, psi_links = _links(network.theta), _links(network.psi)
     start = config.model.initial(dimension, Key.from_seed(config.seed, "public").generator(0, "start"))
     # Poisson batches must stay secret. Other draws need not: δ holds even for one who knows them.
@@ -236,6 +272,8 @@ def _plans(
             key=secret,
             wire_view=config.monitor.view == "wire",
             hub=network.hub,
+            layers=layers,
+            personal=problem.personal[i] if problem.personal else None,
             presence=presences[i],
             incoming=incoming[i],
             outgoing=outgoing[i],

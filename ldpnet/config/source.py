@@ -50,7 +50,13 @@ class Source:
         for depth, parent in enumerate(parents):
             if isinstance(section.get(parent), str):  # `model: mean` is short for `{kind: mean}`.
                 section[parent] = {"name" if parent == "data" else "kind": section[parent]}
-            if type(section.get(parent)) in (int, float) and parent in ("step", "grid", "noise", "coupling"):
+            if type(section.get(parent)) in (int, float) and parent in (
+                "step",
+                "local_step",
+                "grid",
+                "noise",
+                "coupling",
+            ):
                 section[parent] = {"initial": section[parent]}
             if section.get(parent) is None:
                 section[parent] = {}

@@ -29,6 +29,8 @@ def error_growth(
 
     It runs the update itself on one coordinate, until the error is falling for good.
     """
+    if algorithm.hears_each:
+        return 1.0  # Such rules are not linear, so one parabola says nothing about them.
     size = network.size
     weights = {"theta": network.theta, "psi": network.psi}
     weights = {graph: matrix.toarray() if size <= 128 else matrix for graph, matrix in weights.items()}

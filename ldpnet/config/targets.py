@@ -49,7 +49,7 @@ def with_targets(setup: Setup) -> Setup:
     solved: dict[Hashable, tuple[float, Tally]] = {}
     plans, tallies = [], {}
     for plan, delta, epsilon in zip(setup.plans, deltas, epsilons, strict=True):
-        if delta or epsilon:
+        if (delta or epsilon) and not plan.hostility:
             key = "mechanism.target_epsilon" if epsilon else "mechanism.target_delta"
             terms = _covered(setup, plan, key)
             target = Target(
@@ -75,7 +75,7 @@ def with_frozen_targets(setup: Setup) -> Setup:
     for plan, delta, epsilon in zip(
         setup.plans, *(mechanism_option(setup, f"target_{n}") for n in ("delta", "epsilon")), strict=True
     ):
-        if delta or epsilon:
+        if (delta or epsilon) and not plan.hostility:
             terms, plan = _covered(setup, plan, "mechanism"), _must_last(plan)
             last = last_affordable_round(
                 plan, terms, partial(_within, None if epsilon else delta, epsilon, margin=-1e-12)
@@ -100,7 +100,7 @@ def with_budgets(setup: Setup) -> Setup:
     deltas, epsilons = mechanism_option(setup, "budget"), mechanism_option(setup, "epsilon_budget")
     plans = []
     for plan, delta, epsilon in zip(setup.plans, deltas, epsilons, strict=True):
-        if delta or epsilon:
+        if (delta or epsilon) and not plan.hostility:
             terms = _covered(setup, plan, "mechanism.budget" if delta else "mechanism.epsilon_budget")
             plan = replace(
                 plan, stops_at=None

@@ -117,6 +117,8 @@ def _explain_unknown(name: str, cls: type, family: Family | None) -> str:
 
 
 def _all_keys(cls: type, key: str) -> Iterator[str]:
+    if key.count(".") > 2:  # Phases hold algorithms, without end.
+        return
     for name, hint in _hints(cls).items():
         yield _join(key, name)
         hint = GraphKind if TwoGraphs in get_args(hint) else hint

@@ -53,6 +53,8 @@ def audit(
     setup: Setup, rounds: int, runs: int, progress: Callable[[float], None] = lambda done: None
 ) -> dict[str, Any]:
     """`progress` is told how many runs have just been finished."""
+    if setup.plans[0].wary:
+        raise InputError("δ holds whatever the other agents send, so audit it without `byzantine`")
     for terms in setup.terms:
         if isinstance(terms, Uncovered):
             raise InputError(f"there is no δ to audit: {terms.reason}")

@@ -21,7 +21,17 @@ from ldpnet.runtime.launch import execute, open_run, refuse_unrunnable
 from ldpnet.runtime.result import Result
 from ldpnet.runtime.signals import StopRequest
 
-MEASURES = ("accuracy", "balanced_accuracy", "auc", "rmse", "gap")
+MEASURES = (
+    "accuracy",
+    "balanced_accuracy",
+    "auc",
+    "rmse",
+    "gap",
+    "own_accuracy",
+    "personal_accuracy",
+    "rounds_to_gap",
+    "heterogeneity",
+)
 PILOT_ROUNDS = 20
 BUDGET_ATTEMPTS = 8
 Outcome = dict[str, Any]
@@ -98,20 +108,21 @@ def run_setup(setup: Setup, keep: bool) -> tuple[Outcome, dict[str, bytes]]:
         paths = [path for path in folder.path.rglob("*") if keep and path.is_file()]
         files = {str(path.relative_to(folder.path)): path.read_bytes() for path in paths}
     bits = 8 * result.metrics["bytes_sent"].sum(axis=1)
-    worst = max(summary["agents"], key=lambda agent: agent["delta"])
+    honest = [index for index, agent in enumerate(summary["agents"]) if not agent["hostile"]]
+    worst = max((summary["agents"][index] for index in honest), key=lambda agent: agent["delta"])
     export = summary["export"] or {}
     return {
         **{name: summary[name] for name in ("rounds", "seconds", *MEASURES)},
         "export_accuracy": export.get("accuracy"),
         "delta": worst["delta"],
         "delta_reason": worst["delta_reason"],
-        "delta_unlimited": float(result.delta_unlimited.max()),
-        "epsilon": float(result.epsilon.max()),
+        "delta_unlimited": float(result.delta_unlimited[honest].max()),
+        "epsilon": float(result.epsilon[honest].max()),
         "bits": float(bits[-1]),
         "curves": {
             "round": result.rounds.tolist(),
             "bits": bits.tolist(),
-            "delta_bound": np.max(result.metrics["delta_bound"], axis=1).tolist(),
-            **{name: result.metrics[name].mean(axis=1).tolist() for name in ("gap", "accuracy")},
+            "delta_bound": np.max(result.metrics["delta_bound"][:, honest], axis=1).tolist(),
+            **{name: result.metrics[name][:, honest].mean(axis=1).tolist() for name in ("gap", "accuracy")},
         },
     }, files

@@ -3,12 +3,13 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ldpnet.agents.mechanisms import Targets
+from ldpnet.agents.phases import Phases
 from ldpnet.config.load import located, prepare
 from ldpnet.config.schema import CompareOptions, SweepOptions
 from ldpnet.config.setup import network_of
@@ -94,8 +95,10 @@ class Comparison(Study):
     def _yardsticks(self) -> list[Entry]:
         """Exact averaging of all gradients on a star is central gradient descent."""
         algorithm, names = self.config.algorithm, network_of(self.config).names
+        if isinstance(algorithm, Phases):
+            algorithm = replace(algorithm.parts[1], gradient=algorithm.gradient)
         star = {"edges": [[names[0], name] for name in names[1:]], "agents": names, "directed": False}
-        plain = {"mechanism": "none", "model.clip": None, "topology": star, "faults": {}}
+        plain = {"mechanism": "none", "model.clip": None, "topology": star, "faults": {}, "byzantine": None}
         entries = []
         for name, kind in ((ALONE, "alone"), (CENTRAL, "fedavg")):
             rule = {

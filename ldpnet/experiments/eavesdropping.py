@@ -82,7 +82,10 @@ class Eavesdropper:
             for message in messages:
                 if message.sender == header["name"]:
                     sent |= {
-                        message.channels[p.channel]: (p.values(), share * (p.grid or 0) ** 2)
+                        message.channels[p.channel]: (
+                            p.values(),
+                            0.0 if p.grid is None else share * float(np.square(p.grid).mean()),
+                        )
                         for p in message.frame.parts
                     }
                 elif header["name"] in message.receivers:

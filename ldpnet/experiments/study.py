@@ -152,7 +152,10 @@ def _figures(outcomes: Sequence[Outcome]) -> Iterator[tuple[str, Any]]:
         values = [outcome[name] for outcome in done]
         yield name, max(values) if values and None not in values else None
     for name in AVERAGED:
-        values = [outcome[name] for outcome in done if outcome[name] is not None]
+        values = [outcome.get(name) for outcome in done]
+        values = (
+            [] if None in values else values
+        )  # A mean of only the seeds that reached a gap would flatter.
         yield from zip((name, f"{name}_low", f"{name}_high"), interval(values), strict=True)
     yield "delta_reason", next((outcome["delta_reason"] for outcome in done if outcome["delta_reason"]), None)
     yield "error", next((outcome["error"] for outcome in outcomes if "error" in outcome), None)

@@ -13,6 +13,7 @@ from ldpnet.options import Count, Fraction, Options, Positive, PositiveCount
 from ldpnet.problems.gradients import Shard
 from ldpnet.problems.models import Model
 from ldpnet.problems.partition import Iid, Partition
+from ldpnet.problems.personal import Personal
 from ldpnet.problems.preprocessing import Preprocessing
 from ldpnet.problems.records import Absent, Records, RowBounds
 from ldpnet.problems.streams import Stream
@@ -35,6 +36,8 @@ class Problem:
     notes: list[str] = field(default_factory=list)
     preprocessing: Preprocessing | None = None
     shape: tuple[int, ...] | None = None
+    public: Records | None = None
+    personal: Sequence[Personal] = ()
 
     @property
     def sizes(self) -> list[int | None]:
@@ -71,11 +74,22 @@ class BoundedSource(DataSource):
         return Records(np.ascontiguousarray(model.prepare(rows)), records.labels)
 
     def assemble(
-        self, model: Model, shards: list[Records], test: Records | None, classes: list[Any]
+        self,
+        model: Model,
+        shards: list[Records],
+        test: Records | None,
+        classes: list[Any],
+        public: Records | None = None,
     ) -> Problem:
         bounds = self.bounds(shards[0].features.shape[1])
         ready = [self.ready(model, shard) for shard in shards]
-        return Problem(ready, self.ready(model, test) if test else None, bounds, classes)
+        return Problem(
+            ready,
+            self.ready(model, test) if test else None,
+            bounds,
+            classes,
+            public=self.ready(model, public) if public else None,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,11 +98,13 @@ class SplitSource(BoundedSource):
 
     `split_seed` keeps the test rows the same whatever the run's seed. With a `validation_fraction`, that
     share of the training rows is evaluated in place of the test rows, which are then not used at all.
-    `max_records` limits the training rows, or persons.
+    `max_records` limits the training rows, or persons. A `public_fraction` of all rows goes to no agent,
+    and may be read freely.
     """
 
     test_fraction: Fraction = 0.2
     validation_fraction: Fraction = 0.0
+    public_fraction: Fraction = 0.0
     split_seed: Count | None = None
     max_records: PositiveCount | None = None
     partition: Partition = field(default_factory=Iid)
@@ -100,8 +116,8 @@ class SplitSource(BoundedSource):
         key: Key,
         persons: Ints | None = None,
         owners: Ints | None = None,
-    ) -> tuple[list[Ints], Ints]:
-        """Each agent's rows and the held-out ones. A person's rows stay together."""
+    ) -> tuple[list[Ints], Ints, Ints]:
+        """Each agent's rows, the held-out ones and the public ones. A person's rows stay together."""
         units = np.arange(len(labels)) if persons is None else persons
         firsts = units if persons is None else np.unique(persons, return_index=True)[1]
         rng = key.generator(0, "split")
@@ -109,6 +125,7 @@ class SplitSource(BoundedSource):
             rng if self.split_seed is None else Key.from_seed(self.split_seed, "test").generator(0, "split")
         )
         test, train = np.split(fixed.permutation(len(firsts)), [round(self.test_fraction * len(firsts))])
+        public, train = np.split(train, [round(self.public_fraction * len(firsts))])
         train = train if fixed is rng else rng.permutation(train)
         if self.validation_fraction:
             test, train = np.split(train, [round(self.validation_fraction * len(train))])
@@ -125,7 +142,9 @@ class SplitSource(BoundedSource):
             if persons is not None:
                 rows_of = _grouped(np.arange(len(persons)), persons, len(firsts))
                 shards = [np.concatenate([rows_of[person] for person in shard]) for shard in shards]
-        return shards, test if persons is None else np.flatnonzero(np.isin(persons, test))
+        if persons is not None:
+            test, public = (np.flatnonzero(np.isin(persons, chosen)) for chosen in (test, public))
+        return shards, test, public
 
 
 def _grouped(rows: Ints, groups: Ints, count: int) -> list[Ints]:
@@ -150,8 +169,10 @@ class Table(SplitSource):
     def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
         features, labels = self.read()
         classes, numbers = np.unique(labels, return_inverse=True)
-        shards, test = self.split(numbers, agents, key)
+        shards, test, public = self.split(numbers, agents, key)
         features, preprocessing, caveats = self.rescale(features, np.concatenate(shards))
         records = Records(features, numbers)
-        problem = self.assemble(model, [records[rows] for rows in shards], records[test], classes.tolist())
+        problem = self.assemble(
+            model, [records[rows] for rows in shards], records[test], classes.tolist(), records[public]
+        )
         return replace(problem, caveats=caveats, preprocessing=preprocessing, shape=self.shape)

@@ -80,6 +80,22 @@ class Functional:
             self._last = theta.copy(), features, torch.stack(each).double().numpy()
         return self._last[2]  # type: ignore[no-any-return]
 
+    def embeddings(self, theta: Floats, features: Floats) -> Floats:
+        """What goes into the last dense layer, or the outputs if there is none."""
+        seen: list[Tensor] = []
+        dense = [module for module in self._module.modules() if isinstance(module, nn.Linear)][-1:]
+        hooks = [
+            module.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].flatten(1)))
+            for module in dense
+        ]
+        try:
+            self._last = ()
+            outputs = self.outputs(theta[None], features)[0]
+        finally:
+            for hook in hooks:
+                hook.remove()
+        return torch.cat(seen).double().numpy() if seen else outputs
+
     def gradient(self, theta: Floats, features: Floats, labels: Array, weights: Floats) -> Floats:
         """Unclipped. Only here is dropout on; its masks follow from θ, so that a round can be repeated."""
         flat = tensor(theta).requires_grad_()

@@ -49,7 +49,13 @@ class Mnist(SplitSource):
     bound: Positive | None = 1.0
 
     def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
-        shards, held_out = self.split(_labels("train"), agents, key)
+        shards, held_out, public = self.split(_labels("train"), agents, key)
         test = _records("train", held_out) if len(held_out) else _records("t10k", slice(None))
-        problem = self.assemble(model, [_records("train", rows) for rows in shards], test, list(range(10)))
+        problem = self.assemble(
+            model,
+            [_records("train", rows) for rows in shards],
+            test,
+            list(range(10)),
+            _records("train", public),
+        )
         return replace(problem, preprocessing=Preprocessing.plain(784, scale=255.0), shape=(1, 28, 28))

@@ -39,6 +39,10 @@ class Model(Options):
         """The model with the options filled in that follow from a record's shape and the classes."""
         return self
 
+    def embed(self, theta: Floats, features: Floats) -> Floats:
+        """Rows as the last layer sees them."""
+        return features
+
     def layers(self, dimension: int) -> list[int]:
         """The sizes of θ's consecutive parts."""
         return [dimension]

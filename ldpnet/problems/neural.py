@@ -81,6 +81,9 @@ class Neural(Model):
     def dimension(self, features: int, classes: int) -> int:
         return len(self.network.start)
 
+    def embed(self, theta: Floats, features: Floats) -> Floats:
+        return self.network.embeddings(theta, features)
+
     def layers(self, dimension: int) -> list[int]:
         return self.network.sizes
 

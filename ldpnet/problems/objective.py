@@ -39,7 +39,7 @@ class Objective:
         self._parts = parts
         self.warning: str | None = None
         self.optimum: Floats | None = None
-        if len(parts) < len(shards) or not model.has_optimum:  # Records that are yet to come have no optimum.
+        if len(parts) < len(shards) or not parts:  # Records that are yet to come have no optimum.
             return
         self._records = Records.join(parts)
         self._weights = np.concatenate([np.full(len(p), 1 / (len(p) * len(parts))) for p in parts])
@@ -63,6 +63,13 @@ class Objective:
     def gaps(self, theta: Floats) -> Floats:
         """F(θ) - F* for each row. Rounding can push it a hair below zero, which counts as zero."""
         return np.asarray(np.maximum(self.values(theta) - self._minimum, 0))
+
+    def heterogeneity(self, theta: Floats) -> Floats:
+        """‖∇F(θ) - ∇F_i(θ)‖² for each agent. ζ² is the largest of these over agents and points."""
+        own = np.array(
+            [self._model.gradient(theta, part, np.full(len(part), 1 / len(part))) for part in self._parts]
+        )
+        return np.asarray(np.square(own - own.mean(axis=0)).sum(axis=1))
 
     def _gradient(self, theta: Floats) -> Floats:
         return np.asarray(

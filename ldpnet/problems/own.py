@@ -130,7 +130,7 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
         if classes and isinstance(model, Logistic) and classes.width > 2:
             raise _too_many_classes(sheets, classes, labels)
         splitter = replace(self, test_fraction=0.0) if self.test_file else self
-        shards, held_out = splitter.split(labels, agents, key, persons, owners)
+        shards, held_out, public = splitter.split(labels, agents, key, persons, owners)
         if persons is not None:
             before, shards = sum(map(len, shards)), [self._capped(rows, persons) for rows in shards]
             if beyond := before - sum(map(len, shards)):
@@ -141,7 +141,9 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
         preprocessing = fitter.fit(sheets, training, classes)
         records = _encoded(preprocessing, sheets, fitter)
         test = records[held_out] if len(held_out) else self._test(preprocessing, fitter)
-        problem = self._bounded(preprocessing).assemble(model, [records[rows] for rows in shards], test, [])
+        problem = self._bounded(preprocessing).assemble(
+            model, [records[rows] for rows in shards], test, [], records[public]
+        )
         return _described(problem, preprocessing, sheets, fitter)
 
     def _capped(self, rows: Ints, persons: Ints) -> Ints:

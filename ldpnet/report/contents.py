@@ -52,6 +52,9 @@ def _run(path: Path, manifest: dict[str, Any]) -> Contents:
         table["bits"] = 8 * table.groupby("round").bytes_sent.transform("sum")
         table["delta_unlimited"] = [agents[index]["delta_unlimited"] for index in table["index"]]
         figures += _progress(table, "agent", "Each agent's")
+        figures.append(
+            curves("heterogeneity", "Heterogeneity at the mean θ.", table, "agent", "round", "heterogeneity")
+        )
         figures += [
             curves(name, f"Faults: {LABELS[name]} so far.", table, "agent", "round", name)
             for name in FAULTS

@@ -29,6 +29,7 @@ LABELS = {
     "delta_bound": "bound on δ",
     "lost": "frames lost on their way to the agent",
     "late": "frames that reached the agent late",
+    "heterogeneity": "‖∇F − ∇Fᵢ‖²",
     "skipped": "rounds skipped",
 }
 

@@ -9,6 +9,7 @@ import numpy as np
 from ldpnet.agents.algorithm import State
 from ldpnet.agents.stack import Release, Stack
 from ldpnet.arrays import Floats
+from ldpnet.problems.records import Records
 from ldpnet.runtime.job import AgentJob
 from ldpnet.runtime.journal import connected
 from ldpnet.runtime.telemetry import Report, Snapshot
@@ -146,9 +147,16 @@ class Crew:
                 trace.take()
                 if self._traces and isinstance(trace := self._traces[row], TraceParcels)
                 else None,
+                self._personal(row) if final and stack.round == plan.rounds else None,
             )
             for row, (plan, ledger) in enumerate(zip(stack.plans, stack.take_ledgers(), strict=True))
         ]
+
+    def _personal(self, row: int) -> dict[str, float] | None:
+        plan = self.stack.plans[row]
+        if plan.personal is None or plan.hostility or not isinstance(plan.shard, Records):
+            return None
+        return plan.personal.assess(plan.model, self.stack.state["theta"][row], plan.shard)
 
     def close(self) -> None:
         for trace in self._traces:

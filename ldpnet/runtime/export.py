@@ -22,12 +22,16 @@ def scores_of(job: Job, theta: Floats) -> dict[str, float]:
 
 def export_models(job: Job, snapshots: Sequence[Snapshot], summary: dict[str, Any]) -> dict[str, Any]:
     """Write the exact model among the private files, and the one to take away. Returns the latter's facts."""
-    plans, worst = job.plans, max(summary["agents"], key=lambda agent: agent["delta"])
+    plans = [plan for plan in job.plans if not plan.hostility]
+    snapshots = [snapshots[plan.index] for plan in plans]
+    worst = max((summary["agents"][plan.index] for plan in plans), key=lambda agent: agent["delta"])
     exact = {plan.name: snapshot.theta for plan, snapshot in zip(plans, snapshots, strict=True)}
     source, reason, shown = "final θ", "the final θ did not pass through the mechanism", exact
     if worst["delta"] >= 1:
         reason = f"agent {worst['id']} has no guarantee"
-    elif plans[0].wire_view or all(isinstance(terms, Terms) and terms.on_gradient for terms in job.terms):
+    elif plans[0].wire_view or all(
+        isinstance(terms := job.terms[plan.index], Terms) and terms.on_gradient for plan in plans
+    ):
         reason = ""  # Then all that the monitor saw is post-processing.
     _write(job, exact, source, reason, worst["delta"], exact=True)
     if reason and worst["delta"] < 1 and plans[0].channels:

@@ -36,7 +36,7 @@ def forecast(setup: Setup) -> dict[str, Any]:
         "edges": {"theta": network.theta.nnz, "psi": network.psi.nnz},
         "roots": [network.names[index] for index in network.roots],
         "spectral_gap": network.spectral_gap(),
-        "step": config.algorithm.step.initial,
+        "step": setup.plans[0].step.initial,
         "largest_gain": max(
             p.gain.table.max().item() if isinstance(p.gain, Tabulated) else p.gain.initial
             for p in setup.plans
@@ -63,6 +63,7 @@ def _agents(setup: Setup) -> Iterator[dict[str, Any]]:
         assessed[alike] = assessed.get(alike) or assess(plan, terms, budget, setup.tallies.get(plan.index))
         yield {
             "id": plan.name,
+            "hostile": plan.hostility is not None,
             "in_degree": {graph: len(links.senders) for graph, links in plan.links.items()},
             "out_degree": {graph: len(links.receivers) for graph, links in plan.links.items()},
             "records": plan.arrivals.size,

@@ -6,7 +6,7 @@ import traceback
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ldpnet.agents.algorithm import State
+from ldpnet.agents.algorithm import Heard
 from ldpnet.agents.mixing import Mixers
 from ldpnet.errors import AgentError, Cancelled
 from ldpnet.runtime.crew import Crew
@@ -65,10 +65,17 @@ def _run(job: Job, stop: StopRequest) -> None:
     monitor.finish(ending)
 
 
-def _through_inboxes(crew: Crew, frames: list[list[bytes]]) -> State:
+def _through_inboxes(crew: Crew, frames: list[list[bytes]]) -> Heard:
+    wary = crew.stack.plans[0].wary
     for audiences, own in zip(crew.outbox.audiences, frames, strict=True):
-        for audience, frame in zip(audiences, map(decode, own), strict=True):
-            for receiver in audience.receivers:
-                crew.inboxes[receiver].hold(frame)
-    each = [inbox.mix() for inbox in crew.inboxes]
-    return {name: np.concatenate([own[name] for own in each]) for name in each[0]}
+        for audience, data in zip(audiences, own, strict=True):
+            frame = None if wary else decode(data)
+            for inbox in (crew.inboxes[receiver] for receiver in audience.receivers):
+                if frame:
+                    inbox.hold(frame)
+                else:
+                    inbox.accept(data)
+    rows = [inbox.mix() for inbox in crew.inboxes]
+    heard = Heard((name, np.concatenate([row[name] for row in rows])) for name in rows[0])
+    heard.each = {name: [row.each[name][0] for row in rows] for name in rows[0].each}
+    return heard

@@ -48,6 +48,9 @@ class Job:
     blueprint: dict[str, Any]
     events: list[tuple[int, str]]
     released_before: list[int]
+    solves: bool
+    heterogeneity: bool
+    target_gap: float | None
     exposed_before: list[int] = field(default_factory=list)
 
     @property
@@ -56,10 +59,11 @@ class Job:
 
     def for_monitor(self) -> "Job":
         """Without the training records, if it has no optimum to solve for."""
-        if self.plans[0].model.has_optimum or not isinstance(self.plans[0].shard, Records):
+        if self.solves or not isinstance(self.plans[0].shard, Records):
             return self
         return replace(
-            self, agents=[replace(a, plan=replace(a.plan, shard=Absent(None))) for a in self.agents]
+            self,
+            agents=[replace(a, plan=replace(a.plan, shard=Absent(None), personal=None)) for a in self.agents],
         )
 
     @property

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ldpnet.accounting.tally import Tally
+from ldpnet.agents.phases import Phases
 from ldpnet.config.kinds import FILE_MODULE
 from ldpnet.config.load import to_yaml
 from ldpnet.config.schema import Config
@@ -201,6 +202,9 @@ def plan_job(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
         describe_model(setup),
         events,
         [0] * len(names),
+        config.monitor.gap and config.model.has_optimum,
+        config.monitor.heterogeneity or isinstance(config.algorithm, Phases),
+        config.monitor.target_gap,
     )
 
 

@@ -29,6 +29,7 @@ class Metric(NamedTuple):
     lost: float = math.nan
     late: float = math.nan
     skipped: float = math.nan
+    heterogeneity: float = math.nan
 
 
 FAULTS = ("lost", "late", "skipped")

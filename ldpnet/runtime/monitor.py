@@ -15,7 +15,7 @@ from ldpnet.runtime.export import export_models, scores_of
 from ldpnet.runtime.folder import write_json
 from ldpnet.runtime.job import Ending, Job
 from ldpnet.runtime.journal import as_it_arrived
-from ldpnet.runtime.metrics import FAULTS, Metric, MetricsWriter
+from ldpnet.runtime.metrics import FAULTS, Metric, MetricsReader, MetricsWriter
 from ldpnet.runtime.states import StatesWriter
 from ldpnet.runtime.summary import summarize
 from ldpnet.runtime.telemetry import Report, Snapshot
@@ -39,6 +39,8 @@ class Monitor:
         self.released: list[int | None] = [None] * len(plans)
         self._job = job
         self._model = plans[0].model
+        self._honest = np.array([plan.hostility is None for plan in plans])
+        self._personal: dict[int, dict[str, float]] = {}
         self._history = job.agents[0].evaluations.history
         shared = {terms: Tally(terms) for terms in set(job.terms)}
         self._tallies = [Tally(terms) if job.first_round else shared[terms] for terms in job.terms]
@@ -60,7 +62,11 @@ class Monitor:
         self._latest: list[Metric] = []
         self._snapshots: list[Snapshot] = []
         self._metrics = MetricsWriter(job.folder.metrics, [plan.name for plan in plans], job.first_round)
-        self._objective = Objective(self._model, [plan.shard for plan in plans], len(plans[0].start))
+        self._objective = Objective(
+            self._model,
+            [plan.shard for plan in plans if job.solves and not plan.hostility],
+            len(plans[0].start),
+        )
         self._states = StatesWriter(
             job.folder.states, len(plans), self._objective.optimum, job.first_round * self._history
         )
@@ -95,6 +101,8 @@ class Monitor:
             for frames, fates in report.trace:
                 self._traces[agent].append(frames, fates)
             (self._traces[agent].flush if report.released is None else self._traces[agent].close)()
+        if report.personal:
+            self._personal[agent] = report.personal
         if report.checkpoint:
             self._collect(agent, report.checkpoint)
         if report.malformed and not self._malformed[agent]:
@@ -123,13 +131,16 @@ class Monitor:
         self._snapshots = [snapshot for snapshot, _ in entries]
         theta = np.array([snapshot.theta for snapshot in self._snapshots])
         with np.errstate(all="ignore"):
-            columns = self._measure(theta)
+            columns = {}
+            for name, values in self._measure(theta[self._honest]).items():
+                columns[name] = np.full(len(theta), np.nan)
+                columns[name][self._honest] = values
         self._latest = [
             Metric(
                 round=snapshot.round,
                 index=index,
-                delta=loss.delta,
-                delta_bound=loss.bound,
+                delta=loss.delta if self._honest[index] else math.nan,
+                delta_bound=loss.bound if self._honest[index] else math.nan,
                 epsilon=math.nan if loss.epsilon is None else loss.epsilon,
                 bytes_sent=snapshot.bytes_sent,
                 seconds=round(snapshot.seconds, 6),
@@ -148,6 +159,8 @@ class Monitor:
         columns = {"consensus_error": np.linalg.norm(theta - theta.mean(axis=0), axis=1)}
         if self._objective.optimum is not None:
             columns["gap"] = self._objective.gaps(theta)
+            if self._job.heterogeneity:
+                columns["heterogeneity"] = self._objective.heterogeneity(theta.mean(axis=0))
             columns["squared_distance"] = np.square(theta - self._objective.optimum).sum(axis=1)
         if (test := self._job.test) is not None:
             guesses = None if self._model.task == "regression" else self._model.predict(theta, test.features)
@@ -163,6 +176,21 @@ class Monitor:
             self._snapshots[0].round, np.array(theta), None if psi[0] is None else np.array(psi)
         )
 
+    def _milestones(self) -> dict[str, float | None]:
+        """From the file, as that also has the rounds from before a resumption."""
+        job = self._job
+        rounds = (
+            MetricsReader(job.folder.metrics, len(job.agents)).read()
+            if job.heterogeneity or job.target_gap
+            else []
+        )
+        honest = [[metric for metric in own if self._honest[metric.index]] for own in rounds]
+        reached = (own[0].round for own in honest if np.mean([m.gap for m in own]) <= (job.target_gap or -1))
+        return {
+            "rounds_to_gap": next(reached, None),
+            "heterogeneity": max((metric.heterogeneity for own in honest for metric in own), default=None),
+        }
+
     def finish(self, ending: Ending) -> None:
         if self._snapshots and not self._history:
             self._keep_states()
@@ -173,12 +201,16 @@ class Monitor:
             "entropy_per_coordinate": self._entropy_bits / self._entropy_rounds
             if self._entropy_rounds
             else None,
+            **self._milestones(),
             "malformed_frames": sum(self._malformed),
         }
         job = self._job
         with np.errstate(all="ignore"):
-            each = [scores_of(job, snapshot.theta) for snapshot in self._snapshots]
-            scores = {name: np.array([own[name] for own in each]) for name in (each[0] if each else ())}
+            each = [
+                scores_of(job, snapshot.theta) | self._personal.get(index, {}) if self._honest[index] else {}
+                for index, snapshot in enumerate(self._snapshots)
+            ]
+            scores = {name: np.array([own.get(name, np.nan) for own in each]) for name in set().union(*each)}
             released = [None if i in ending.restarted else count for i, count in enumerate(self.released)]
             summary = summarize(job, ending, self._tallies, released, self._latest, traffic, scores)
             if self._snapshots:

@@ -2,19 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ldpnet.arrays import Floats
 from ldpnet.config.validate import validate_member
 from ldpnet.errors import InputError, did_you_mean
 from ldpnet.files.sheet import Reading
 from ldpnet.problems.models import Model
 from ldpnet.problems.preprocessing import Preprocessing
-from ldpnet.problems.records import RowBounds
+from ldpnet.problems.records import Records, RowBounds
 from ldpnet.runtime.folder import RunFolder, read_json
 
 
@@ -32,6 +33,7 @@ class Predictor:
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path} is not an exported model: {type(error).__name__} {error}") from error
         self.unseen: Counter[str] = Counter()
+        self._mixed: Callable[[Floats], Floats] | None = None
 
     def _load(self, stored: dict[str, Any], agent: str | None, trusted: bool) -> None:
         self.privacy: dict[str, Any] = stored["privacy"]
@@ -52,9 +54,32 @@ class Predictor:
             raise InputError(
                 f"the export has no model of agent {agent}; {did_you_mean(agent, stored['agents'])}"
             )
-        self._theta = np.array([stored["theta"] if agent is None else stored["agents"][agent]], float)
+        self._theta: Floats = np.array([stored["theta"] if agent is None else stored["agents"][agent]], float)
         if self._theta.shape != (1, self._model.dimension(self._preprocessing.width, len(self._classes))):
             raise InputError("the export's `theta` does not fit its columns")
+
+    def personalize(self, folder: RunFolder, agent: str) -> None:
+        """Mix in the vote of this agent's own records, which are read again for that."""
+        from ldpnet.runtime.resume import rebuild
+
+        plan = next(plan for plan in rebuild(folder).plans if str(plan.name) == agent)
+        personal, shard, mix = (
+            plan.personal,
+            plan.shard,
+            read_json(folder.summary)["agents"][plan.index].get("personal_mix"),
+        )
+        if personal is None or mix is None or not isinstance(shard, Records):
+            raise InputError("this run has no personal models; they need `personalize`, and a complete run")
+
+        def mixed(features: Floats) -> Floats:
+            shared, voted = personal.opinions(self._model, self._theta[0], shard, features)
+            return np.asarray(mix * voted + (1 - mix) * shared)[None]
+
+        self._mixed = mixed
+        self.privacy = self.privacy | {
+            "covered": False,
+            "reason": "a personal model holds its agent's records",
+        }
 
     def rows(self, file: Path, reading: Reading) -> Iterator[list[Any]]:
         """A header, and then each row's number in the file, its prediction and its class probabilities."""
@@ -65,6 +90,9 @@ class Predictor:
         sheet = read_table(file, reading, steps.order if steps.named else ())
         features = model.prepare(self._bounds.enforce(steps.features(sheet, self.unseen)))
         guesses, chances = model.predict(self._theta, features), model.probabilities(self._theta, features)
+        if self._mixed:
+            chances = self._mixed(features)
+            guesses = chances.argmax(axis=-1)
         if guesses is None:
             raise InputError("this model has no `predict`")
         values = guesses[0].tolist()

@@ -6,6 +6,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ldpnet.arrays import AgentName
 from ldpnet.errors import InputError, did_you_mean
 from ldpnet.runtime.folder import RunFolder
@@ -31,7 +33,7 @@ class Message:
     def as_json(self) -> dict[str, Any]:
         channels = {
             self.channels[part.channel]: {
-                "grid": part.grid,
+                "grid": np.array(part.grid).tolist(),
                 "dtype": part.numbers.dtype.name,
                 "values": part.numbers.tolist(),
             }

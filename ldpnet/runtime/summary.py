@@ -18,7 +18,7 @@ from ldpnet.transport.trace import TraceReader, trace_path
 
 MEASURES = ("gap", "squared_distance", "consensus_error", "accuracy", "test_loss", "bytes_sent", *FAULTS)
 EXPOSED = "a record may have caused a failure, which shows on the wire"
-SCORES = ("balanced_accuracy", "auc", "rmse")
+SCORES = ("balanced_accuracy", "auc", "rmse", "own_accuracy", "personal_accuracy", "personal_mix")
 
 
 def most_rounds_released(job: Job, known: Sequence[int | None]) -> list[int]:
@@ -94,6 +94,7 @@ def summarize(
                 **{name: scores[name].item(plan.index) if name in scores else None for name in SCORES},
             }
         )
+    honest = [plan.hostility is None for plan in job.plans]
     seconds = max(metric.seconds for metric in latest)
     failure = _failure(job, ending, tallies)
     if ending.status == "failed":
@@ -107,14 +108,16 @@ def summarize(
         "rounds_per_second": latest[0].round / seconds if seconds else math.nan,
         "bits_per_coordinate": None,
         "entropy_per_coordinate": None,
+        "rounds_to_gap": None,
+        "heterogeneity": None,
         "malformed_frames": None,
         "export": None,
         **facts,
         **{
-            name: float(np.mean([getattr(m, name) for m in latest]))
+            name: float(np.mean([getattr(m, name) for m in latest if honest[m.index]]))
             for name in ("gap", "accuracy", "test_loss")
         },
-        **{name: float(scores[name].mean()) if name in scores else None for name in SCORES},
+        **{name: float(scores[name][honest].mean()) if name in scores else None for name in SCORES},
         **job.facts,
         "agents": agents,
     }

@@ -65,6 +65,7 @@ class Report:
     malformed: int = 0
     released: int | None = None
     trace: list[Any] | None = None
+    personal: dict[str, float] | None = None
 
     def encode(self) -> bytes:
         ledger, snapshots = list(vars(self.ledger).values()), [list(vars(s).values()) for s in self.snapshots]
@@ -78,13 +79,22 @@ class Report:
                 self.malformed,
                 self.released,
                 self.trace,
+                self.personal,
             )
         )
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
-        agent, start, ledger, snapshots, checkpoint, malformed, released, trace = unpack(data)
+        agent, start, ledger, snapshots, checkpoint, malformed, released, trace, personal = unpack(data)
         shots = [Snapshot(*fields) for fields in snapshots]
         return cls(
-            int(agent), int(start), Ledger(*ledger), shots, checkpoint, int(malformed), released, trace
+            int(agent),
+            int(start),
+            Ledger(*ledger),
+            shots,
+            checkpoint,
+            int(malformed),
+            released,
+            trace,
+            personal,
         )

@@ -1,13 +1,15 @@
 """An agent's received frames: checked, held until their exchange comes, and put through the link's faults."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
 
-from ldpnet.agents.algorithm import Position, State
+from ldpnet.agents.algorithm import Heard, Position
+from ldpnet.agents.hostile import LARGEST_PAYLOAD
 from ldpnet.agents.plan import Plan
 from ldpnet.topology.faults import Fates
-from ldpnet.transport.wire import Frame, MalformedFrame, Part, decode
+from ldpnet.transport.wire import Frame, MalformedFrame, Part, decode, envelope
 
 
 class Inbox:
@@ -25,6 +27,7 @@ class Inbox:
         self._lenient = lenient
         self._tick = 0
         self._exchanges = plan.algorithm.exchanges
+        self._hears_each = plan.algorithm.hears_each
         self._known = set(self.senders)
         self._fates = {sender: Fates(link) for sender, link in plan.incoming.items()}
         self._weights = [
@@ -51,7 +54,7 @@ class Inbox:
     def accept(self, data: bytes) -> None:
         """Keep a frame that fits the protocol; count and drop any other."""
         try:
-            frame = decode(data)
+            frame = self._screened(data) if self._plan.wary else decode(data)
         except MalformedFrame:
             self.malformed += 1
             return
@@ -60,6 +63,18 @@ class Inbox:
             self.hold(frame)
         elif not (repeated and self._lenient):
             self.malformed += 1
+
+    def _screened(self, data: bytes) -> Frame:
+        """A hostile neighbour sends nothing better, so its bad payload is dropped and the round goes on."""
+        with contextlib.suppress(MalformedFrame):
+            frame = decode(data)
+            if self._fits(frame) and all(
+                np.abs(part.values()).max() <= LARGEST_PAYLOAD for part in frame.parts
+            ):
+                return frame
+        empty = envelope(data)
+        self.malformed += 1
+        return empty
 
     def hold(self, frame: Frame) -> None:
         self._held.setdefault(frame.round, {})[frame.sender] = frame
@@ -95,10 +110,11 @@ class Inbox:
                 if frame.round > self._sent_at[place := (frame.sender, part.channel)]:
                     latest[place], self._sent_at[place] = part, frame.round
 
-    def mix(self) -> State:
+    def mix(self) -> Heard:
         """Close the exchange. Each sender counts with the newest value that has arrived from it."""
         self._deliver()
-        latest, mixed = self._latest, {}
+        latest, mixed = self._latest, Heard()
+        mixed.each = {}
         round_, exchange = divmod(self._tick, self._exchanges)
         for number, channel in enumerate(self._plan.channels):
             if channel.is_open(round_, exchange):
@@ -108,6 +124,10 @@ class Inbox:
                     term = part.numbers * (weight if part.grid is None else weight * part.grid)
                     total = term if total is None else total + term
                 mixed[channel.name] = np.zeros((1, channel.width)) if total is None else total[None]
+                if self._hears_each:
+                    mixed.each[channel.name] = [
+                        np.array([latest[j, number].values() for j, _ in self._weights[number]])
+                    ]
         self._tick += 1
         return mixed
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
+from ldpnet.agents.hostile import garbage
 from ldpnet.agents.plan import Plan
 from ldpnet.agents.stack import Release
 from ldpnet.topology.faults import Fates
 from ldpnet.transport.records import pack, packer
-from ldpnet.transport.wire import VERSION, encode, pack_part
+from ldpnet.transport.wire import VERSION, PackedPart, encode, pack_part
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ class Outbox:
         self._uniform = not self._packed and all(
             [a.channels for a in own] == everything for own in self.audiences
         )
+        self._layers = list(pairwise(accumulate(plans[0].layers.sizes, initial=0))) if plans[0].layers else []
+        self._garbling = {
+            row for row, p in enumerate(plans) if p.hostility and p.hostility.behaviour == "garbage"
+        }
+        self._uniform &= not self._layers and not self._garbling
         self._own = [[0, 0] for _ in plans]
         # Per edge, for the exchanges in which all frames were alike: bytes, coordinates, and how many.
         self._alike = [0, 0, 0]
@@ -102,18 +109,31 @@ class Outbox:
         self._alike[2] += 1
         return frames
 
+    def _parts(self, row: int, tick: int, release: Release) -> list[PackedPart]:
+        channel, numbers, grid = release.channel, release.numbers[row], release.grid
+        if row in self._garbling:
+            return [pack_part(channel, None, garbage(len(numbers), tick))]
+        if grid is None:
+            return [pack_part(channel, None, numbers)]
+        if not self._layers:
+            return [pack_part(channel, grid.item(row), numbers, release.peaks[row], self._packed)]
+        return [
+            pack_part(channel, grid.item(row, a), numbers[a:b], None, self._packed) for a, b in self._layers
+        ]
+
     def _own_frames(self, row: int, tick: int, releases: Sequence[Release]) -> list[bytes]:
         parts = [
-            pack_part(r.channel, None, r.numbers[row])
-            if r.grid is None
-            else pack_part(r.channel, r.grid.item(row), r.numbers[row], r.peaks[row], self._packed)
+            part
             for r in releases
             if r.senders is None or r.senders[row]
+            for part in self._parts(row, tick, r)
         ]
         frames, traffic = [], self._own[row]
         for audience in self.audiences[row]:
             own = [part for part in parts if part[0] in audience.channels]
             frames.append(encode(self._indices[row], tick, own))
             traffic[0] += len(audience.receivers) * len(frames[-1])
-            traffic[1] += len(audience.receivers) * sum([self._coordinates[part[0]] for part in own])
+            traffic[1] += len(audience.receivers) * sum(
+                [self._coordinates[c] for c in {part[0] for part in own}]
+            )
         return frames

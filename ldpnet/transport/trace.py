@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -40,8 +41,8 @@ def trace_header(plan: Plan, names: Sequence[AgentName], public: Mapping[str, An
             "r": plan.r,
             "c": plan.c,
             "weights": {graph: [links.senders, links.weights] for graph, links in plan.links.items()},
-            "step": vars(plan.step),
-            "gain": vars(plan.gain),
+            "step": asdict(plan.step),
+            "gain": asdict(plan.gain),
             "start": plan.start if plan.start.any() else None,
             "stream": [plan.arrivals.size, plan.arrivals.initial, plan.arrivals.per_round],
         },

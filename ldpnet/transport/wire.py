@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import msgpack
@@ -28,7 +29,7 @@ class Part:
     """One channel of a frame: integers on `grid`, or exact floats if that is None."""
 
     channel: int
-    grid: float | None
+    grid: float | Floats | None
     numbers: Array
 
     def values(self) -> Floats:
@@ -81,7 +82,31 @@ def decode(data: bytes) -> Frame:
             sound = type(part.grid) is float and 0 < part.grid < math.inf
         if not sound or type(part.channel) is not int:
             raise MalformedFrame("bad channel, grid or values")
-    return Frame(sender, round_, parts)
+    layered = len(parts) > 1 and parts[0].channel == parts[1].channel
+    return Frame(
+        sender,
+        round_,
+        [_joined(list(own)) for _, own in groupby(parts, lambda part: part.channel)] if layered else parts,
+    )
+
+
+def _joined(layers: list[Part]) -> Part:
+    """Consecutive parts of one channel are its layers, each on its own grid."""
+    if len(layers) == 1:
+        return layers[0]
+    if any(layer.grid is None for layer in layers):
+        raise MalformedFrame("a layer without a grid")
+    grid = np.concatenate([np.full(len(layer.numbers), layer.grid) for layer in layers])
+    return Part(layers[0].channel, grid, np.concatenate([layer.numbers for layer in layers]))
+
+
+def envelope(data: bytes) -> Frame:
+    """The frame without its parts, which may be anything."""
+    try:
+        version, sender, round_, _ = msgpack.unpackb(data)
+    except (ValueError, TypeError, msgpack.UnpackException) as error:
+        raise MalformedFrame("not a frame") from error
+    return decode(pack((version, sender, round_, [])))
 
 
 def same_content(one: bytes, other: bytes) -> bool:
@@ -90,7 +115,7 @@ def same_content(one: bytes, other: bytes) -> bool:
         return True
     try:
         first, second = (
-            (f.sender, f.round, [(p.channel, p.grid, p.numbers.tolist()) for p in f.parts])
+            (f.sender, f.round, [(p.channel, np.array(p.grid).tolist(), p.numbers.tolist()) for p in f.parts])
             for f in map(decode, (one, other))
         )
     except MalformedFrame:

@@ -1,6 +1,7 @@
 """What a view shows: the state of a run or a replay at one moment."""
 
 import math
+import statistics
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
@@ -58,4 +59,8 @@ class Board:
         return any(not math.isnan(getattr(metric, name)) for metric in self.latest)
 
     def mean(self, name: str) -> float:
-        return float(sum(getattr(metric, name) for metric in self.latest) / len(self.latest))
+        return statistics.fmean(self.known(name))
+
+    def known(self, name: str) -> list[float]:
+        """Hostile agents have no figures."""
+        return [value for metric in self.latest if not math.isnan(value := getattr(metric, name))]

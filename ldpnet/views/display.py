@@ -53,7 +53,7 @@ class Display:
     def progress(self, board: Board) -> None:
         words = [f"round {board.round}/{board.total_rounds}"]
         if board.has("delta"):
-            words.append(f"worst δ {text.delta(max(metric.delta for metric in board.latest))}")
+            words.append(f"worst δ {text.delta(max(board.known('delta')))}")
         for name, style in (
             ("gap", text.number),
             ("consensus_error", text.number),

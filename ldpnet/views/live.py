@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 from rich.console import Group, RenderableType
 from rich.progress_bar import ProgressBar
 from rich.table import Table
@@ -44,7 +45,7 @@ def delta_cell(value: float | None) -> Text:
 
 
 def _unlimited(board: Board, row: int, metric: Metric) -> Text:
-    limit = board.unlimited[metric.index] if board.unlimited else None
+    limit = board.unlimited[metric.index] if board.unlimited and not np.isnan(metric.delta) else None
     return Text("none", "red") if limit == 1 else delta_cell(limit)
 
 
@@ -99,7 +100,7 @@ def _agents(board: Board, width: int, most_rows: int) -> RenderableType:
         return Text("waiting for the first round", "dim")
     rows = list(range(len(board.latest)))
     if len(rows) > most_rows:
-        rows = sorted(rows, key=lambda row: -board.latest[row].delta_bound)[:most_rows]
+        rows = sorted(rows, key=lambda row: -np.nan_to_num(board.latest[row].delta_bound, nan=-1))[:most_rows]
     names = [Text(text.safe(board.names[row])[:20]) for row in rows]
     cells = {
         c: [c.cell(board, row, board.latest[row]) for row in rows] for c in COLUMNS if board.has(c.needs)

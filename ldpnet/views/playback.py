@@ -74,7 +74,7 @@ def _describe(message: Message) -> str:
     for part in message.frame.parts:
         name = message.channels[part.channel]
         values = " ".join(f"{value:.6g}" for value in part.numbers[:SHOWN_VALUES].tolist())
-        scale = "" if part.grid is None else f"×{text.number(part.grid)}"
+        scale = "" if part.grid is None else f"×{text.number(np.ravel(part.grid)[0])}"
         symbol = {"theta": "θ", "psi": "ψ"}.get(name, name)
         words.append(f"{symbol} [{values}{' …' * (len(part.numbers) > SHOWN_VALUES)}]{scale}")
     return "  ".join(words)

@@ -12,8 +12,11 @@ from ldpnet.views import text
 Row = dict[str, Any]
 STYLES: dict[str, Callable[[float], str]] = {
     "accuracy": text.percent,
+    "own_accuracy": text.percent,
+    "personal_accuracy": text.percent,
     "rmse": text.number,
     "gap": text.number,
+    "rounds_to_gap": text.number,
 }
 
 
@@ -26,11 +29,11 @@ def study_cells(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
     labels = [
         name for name in list(rows[0])[: list(rows[0]).index("seeds")] if any(_known(r[name]) for r in rows)
     ]
-    measures = [name for name in STYLES if any(_known(row[name]) for row in rows)]
+    measures = [name for name in STYLES if any(_known(row.get(name)) for row in rows)]
 
     def measured(row: Row, name: str) -> str:
         margin = f" ± {STYLES[name](row[f'{name}_high'] - row[name])}" if _known(row[f"{name}_high"]) else ""
-        return STYLES[name](row[name]) + margin
+        return STYLES[name](row[name]) + margin if _known(row[name]) else "–"
 
     titles = [
         name.removeprefix("set ").replace("target_delta", "target δ").replace("bit_budget", "bits")

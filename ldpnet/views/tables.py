@@ -42,6 +42,9 @@ COLUMNS: dict[str, tuple[str, Callable[[Any], str | Text]]] = {
     "balanced_accuracy": ("balanced", text.percent),
     "auc": ("AUC", "{:.3f}".format),
     "test_loss": ("test loss", text.number),
+    "own_accuracy": ("on own data", text.percent),
+    "personal_accuracy": ("personal", text.percent),
+    "personal_mix": ("kNN share", text.number),
     "rmse": ("RMSE", "{:.4g}".format),
     **{name: (name, text.count) for name in FAULTS},
     "bytes_sent": ("sent", text.size),
@@ -55,6 +58,9 @@ RESULTS = (
     "balanced_accuracy",
     "auc",
     "rmse",
+    "own_accuracy",
+    "personal_accuracy",
+    "personal_mix",
     *FAULTS,
     "bytes_sent",
 )
@@ -64,7 +70,12 @@ def _severity(agent: Agent) -> tuple[float, float]:
     return agent["delta"], agent["delta_bound"] or 0
 
 
+def _honest(agents: list[Agent]) -> list[Agent]:
+    return [agent for agent in agents if not agent.get("hostile")]
+
+
 def _cells(agents: list[Agent], keys: Sequence[str]) -> tuple[list[str], list[list[str | Text]]]:
+    agents = _honest(agents)
     if all(agent["delta"] < 1 for agent in agents):
         keys = [key for key in keys if key != "delta_bound"]
     if all(agent["delta_unlimited"] == 1 for agent in agents):
@@ -92,7 +103,9 @@ def _table(agents: list[Agent], keys: Sequence[str]) -> RenderableType:
 
 def _meaning(report: dict[str, Any]) -> Iterator[Text]:
     """What the figures of a forecast or summary promise, in a sentence each."""
-    agents, people = report["agents"], report["records_per_person"]
+    agents, people = _honest(report["agents"]), report["records_per_person"]
+    if hostile := [agent["id"] for agent in report["agents"] if agent.get("hostile")]:
+        yield Text(text.safe(f"Hostile agents: {listing(hostile)}. All figures are for the honest ones."))
     secret = "one record" if people == 1 else f"one person's {people} records"
     uncovered = [agent for agent in agents if agent["delta"] >= 1]
     if uncovered:
@@ -202,6 +215,16 @@ def summary_headline(summary: dict[str, Any]) -> Text:
 
 def summary_words(summary: dict[str, Any]) -> Iterator[Text]:
     yield from _meaning(summary)
+    if summary.get("heterogeneity") is not None:
+        yield Text(
+            f"Heterogeneity: ζ² reached {text.number(summary['heterogeneity'])} at the points evaluated."
+        )
+    if summary.get("rounds_to_gap") is not None:
+        yield Text(f"The target gap was reached by round {summary['rounds_to_gap']:,}.")
+    if summary.get("personal_accuracy") is not None:
+        yield Text(
+            "A personal model holds its agent's records. Nothing of it is sent, and δ does not cover it."
+        )
     if export := summary.get("export"):
         yield Text(text.safe(describe_export(export)))
     yield from _notes(summary["caveats"])

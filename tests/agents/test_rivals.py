@@ -111,3 +111,46 @@ def test_every_algorithm_runs_on_both_engines_and_replays(tmp_path, kind, graph,
     verdict = ldpnet.verify(tmp_path / "processes")
     assert (verdict.ok, verdict.rounds, verdict.notes) == (True, 12, [])
     assert kind == "alone" or "round 12/12" in invoke("replay", tmp_path / "processes/trace").stdout
+
+
+def test_fedchain_reference_value():
+    chain = {"kind": "fedchain", "switch": 10, "local_steps": 10, "local_step": 0.05, "step": 0.2}
+    assert state_after(21, STAR, **chain)["theta"][0] == pytest.approx(5.399360, abs=1e-6)
+
+
+def test_selection_goes_back_to_the_start_if_the_first_phase_did_harm():
+    chain = {
+        "kind": "fedchain",
+        "switch": 2,
+        "local_steps": 3,
+        "local_step": 1.0,
+        "step": 0.2,
+        "allow_unstable": True,
+    }
+    assert state_after(4, STAR, **chain)["theta"][0] == pytest.approx(0.2 * 13.5)
+
+
+def test_heterogeneity_is_measured_where_the_run_goes():
+    chain = {"kind": "fedchain", "switch": 10, "step": 0.2, "local_step": 0.05}
+    result = ldpnet.run(graph=STAR, algorithm=chain, rounds=60, engine="inline", **TOY)
+    assert result.metrics["heterogeneity"][-1] == pytest.approx([4.4**2, 6.8**2, 7.2**2, 18.4**2])
+    assert result.summary["heterogeneity"] == pytest.approx(26.5**2)
+
+
+def test_phases_run_on_both_engines_and_delta_covers_both_or_neither(tmp_path):
+    chain = {
+        "kind": "phases",
+        "switch": 5,
+        "first": {"kind": "fedavg", "step": 0.1},
+        "then": {"kind": "tracking", "step": 0.05},
+    }
+    config = SMALL | {"topology": STAR, "algorithm": chain, "mechanism": "gaussian", "rounds": 12}
+    for engine in ("inline", "processes"):
+        result = ldpnet.run(config, out=tmp_path / engine, engine=engine)
+    assert trace_bytes(tmp_path / "inline") == trace_bytes(tmp_path / "processes")
+    assert ldpnet.verify(result.folder).rounds == 12
+    assert result.delta == pytest.approx(ldpnet.run(config, algorithm={"step": 0.1}, engine="inline").delta)
+    assert (
+        "reveals each agent's loss"
+        in ldpnet.check(config, algorithm=chain | {"select": True})["agents"][1]["delta_reason"]
+    )
