@@ -18,7 +18,7 @@ from pathlib import Path
 import click
 
 HERE = Path(__file__).parent
-ROUNDS = {5: 6000, 32: 1000}
+ROUNDS = {5: 20_000, 32: 3000}
 FLOOR = "least NumPy + pyzmq"
 
 
@@ -77,8 +77,8 @@ def contenders(
     rounds = ROUNDS[agents]
     settings = workload(agents, rounds)
     table = {
-        "bare pyzmq": lambda: printed(sys.executable, HERE / "floor.py", agents, rounds, "bare"),
-        FLOOR: lambda: printed(sys.executable, HERE / "floor.py", agents, rounds, "numpy"),
+        "bare pyzmq": lambda: printed(sys.executable, HERE / "floor.py", agents, rounds // 2, "bare"),
+        FLOOR: lambda: printed(sys.executable, HERE / "floor.py", agents, rounds // 2, "numpy"),
         "ldpnet, processes": lambda: ldpnet(settings, firsts),
         "the same, no trace or evaluations": lambda: ldpnet(
             [*settings, "trace=none", "monitor.evaluations=5"], []
@@ -87,7 +87,7 @@ def contenders(
     }
     if decent:
         table["decent-bench"] = lambda: printed(
-            decent, HERE / "peers/run_decent_bench.py", agents, rounds // 4
+            decent, HERE / "peers/run_decent_bench.py", agents, rounds // 8
         )
     if disropt:
         local = [
@@ -104,7 +104,7 @@ def contenders(
         ]
         local += ["--allow-run-as-root"] * (os.geteuid() == 0)
         script = HERE / "peers/run_disropt.py"
-        table["DISROPT"] = lambda: printed("mpiexec", *local, "-n", agents, disropt, script, rounds // 8)
+        table["DISROPT"] = lambda: printed("mpiexec", *local, "-n", agents, disropt, script, rounds // 20)
     return table
 
 

@@ -16,13 +16,16 @@ mechanism: {kind: static, grid: 0.002}
 byzantine: {agents: 8, behaviour: same_value}
 monitor: {evaluations: 20, gap: false}
 compare:
-  seeds: 2
+  seeds: 3
   variants:
     "RSA, same value": {}
     "RSA, Gaussian": {byzantine.behaviour: gaussian}
-    "mean, same value":
+    "mean of models, same value":
+      topology: {kind: complete, agents: 21}
+      algorithm: {kind: dsgd, step: 0.3, gradient: batch}
+    "mean of changes, same value":
       algorithm: {kind: fedavg, step: 0.3, gradient: batch}
-    "mean, Gaussian":
+    "mean of changes, Gaussian":
       algorithm: {kind: fedavg, step: 0.3, gradient: batch}
       byzantine.behaviour: gaussian
     "median, same value":

@@ -1,6 +1,6 @@
 # FedChain on moderately skewed digits. `ldpnet compare` sets it beside each of its phases alone.
 seed: 7
-rounds: 400
+rounds: 500
 topology: {kind: star, agents: 5}
 data:
   name: digits

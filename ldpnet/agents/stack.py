@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ldpnet.agents.algorithm import Position, Round, State
+from ldpnet.agents.algorithm import Channel, Position, Round, State
 from ldpnet.agents.ledger import Ledger
 from ldpnet.agents.mechanisms import Encoder
 from ldpnet.agents.noise import Gaussian
@@ -80,6 +80,9 @@ class Stack:
         numbers = max(len(self._private), self._calls) * len(first.start)
         self._block_length = rounds_per_block((runs or 1) * numbers)
         self._block = -1
+        # Which channels are open changes only at these rounds.
+        self._turns = sorted({t for c in self.channels for t in (c.opens, c.rounds) if t}, reverse=True)
+        self._open = self._open_channels()
         self._stops = np.array([math.inf if plan.stops_at is None else plan.stops_at for plan in plans])
         self._first_stop = float(self._stops.min())
         self._wary = first.wary
@@ -89,6 +92,14 @@ class Stack:
         self._active = np.ones(len(plans), bool)
         self.skipped = np.zeros(len(plans), np.int64)
         self._used: list[tuple[Floats, Floats, Floats, Floats, Flags]] = []
+
+    def _open_channels(self) -> list[list[tuple[int, Channel, int | None]]]:
+        """By exchange: each channel's number, and its place among those that are encoded."""
+        places = {channel: place for place, channel in enumerate(self._private) if self._encoder}
+        return [
+            [(n, c, places.get(c)) for n, c in enumerate(self.channels) if c.is_open(self.round, exchange)]
+            for exchange in range(self._exchanges)
+        ]
 
     def _table(self, name: str, column: Callable[[Plan], Any]) -> Floats:
         """`column` is worked out once for all agents that have the same schedule `name`."""
@@ -146,12 +157,11 @@ class Stack:
             )
             peaks = np.maximum.reduce(np.abs(integers), axis=(1, 3) if self._runs else 2).tolist()
         releases = []
-        position = -1
-        for number, channel in enumerate(self.channels):
-            position += channel.private
-            if not channel.is_open(self.round, self.exchange):
-                continue
-            if self._encoder and channel.private:
+        while self._turns and self._turns[-1] <= self.round:
+            self._turns.pop()
+            self._open = self._open_channels()
+        for number, channel, position in self._open[self.exchange]:
+            if position is not None:
                 grid = grids[position, 0] if self._runs else grids[position]
                 release = Release(number, integers[position], grid, peaks[position])
                 if self._irregular or self.round >= self._first_stop:

@@ -18,11 +18,11 @@ REMEMBERED = 64
 _solved: dict[tuple[str, str], tuple[Floats | None, str | None]] = {}
 
 
-def mean_losses(model: Model, theta: Floats, records: Records) -> Floats:
+def mean_losses(model: Model, theta: Floats, records: Records, weights: Floats | None = None) -> Floats:
     """Each row's mean loss, a few rows at a time so that many agents need little memory."""
     size = max(1, SCORES_AT_ONCE // len(records))
     stacks = (theta[i : i + size] for i in range(0, len(theta), size))
-    return np.concatenate([model.losses(stack, records).mean(axis=1) for stack in stacks])
+    return np.concatenate([np.average(model.losses(stack, records), 1, weights) for stack in stacks])
 
 
 class Objective:
@@ -57,7 +57,10 @@ class Objective:
             centre = self._weights @ self._records.features
             losses = np.square(theta - centre).sum(axis=1) / 2  # Up to the same constant.
         else:
-            losses = np.mean([mean_losses(self._model, theta, part) for part in self._parts], axis=0)
+            # A function of the user's may give only the mean over the records it is shown.
+            whole = type(self._model) in MODELS.values()
+            parts = [(self._records, self._weights)] if whole else [(part, None) for part in self._parts]
+            losses = np.mean([mean_losses(self._model, theta, *part) for part in parts], axis=0)
         return np.asarray(losses + self._model.l2 / 2 * np.square(theta).sum(axis=1))
 
     def gaps(self, theta: Floats) -> Floats:

@@ -5,10 +5,12 @@ import contextlib
 import ipaddress
 import multiprocessing
 import os
+import secrets
 import site
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from multiprocessing.connection import Connection
@@ -24,6 +26,7 @@ from ldpnet.transport.site import Site
 from ldpnet.transport.sockets import new_keys
 
 POLL_SECONDS = 1.0
+PLACING_ATTEMPTS = 10
 
 
 @contextlib.contextmanager
@@ -52,6 +55,7 @@ def connected_to_ray(address: str | None) -> Iterator[Any]:
             quiet |= {
                 "HOME": scratch,
                 "PYTHONUSERBASE": site.getuserbase(),
+                "RAY_AUTH_TOKEN": secrets.token_hex(32),
                 "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             }
             workers["env_vars"]["HOME"] = str(Path.home())
@@ -107,18 +111,33 @@ class RemoteProcess:
 
     def __init__(self, ray: Any, start: ChildStart) -> None:
         self.pid = 0
-        self.host = "an unknown node"
+        self.host = "that was to run it"
         self.exitcode = None
         self._ray = ray
         self._pipe: Connection = start.connection
-        options = {"num_cpus": 0, "max_concurrency": 2, "scheduling_strategy": "SPREAD"}
-        self._actor = ray.remote(Berth).options(**options).remote()
+        self._actor: Any = None
         portable = start._replace(connection=None)  # type: ignore[arg-type]
         threading.Thread(target=self._relay_reports, args=(portable,), daemon=True).start()
 
+    def _place(self, start: ChildStart) -> None:
+        """For some seconds after a node has died, Ray still sends actors there."""
+        for attempts_left in reversed(range(PLACING_ATTEMPTS)):
+            self._actor = (
+                self._ray.remote(Berth)
+                .options(num_cpus=0, max_concurrency=2, scheduling_strategy="SPREAD")
+                .remote()
+            )
+            try:
+                self.pid, self.host = self._ray.get(self._actor.start.remote(start))
+                return
+            except self._ray.exceptions.RayActorError:
+                if not attempts_left:
+                    raise
+                time.sleep(POLL_SECONDS * 3)
+
     def _relay_reports(self, start: ChildStart) -> None:
         try:
-            self.pid, self.host = self._ray.get(self._actor.start.remote(start))
+            self._place(start)
             threading.Thread(target=self._relay_orders, daemon=True).start()
             while True:
                 for message in self._ray.get(self._actor.hear.remote()):

@@ -28,13 +28,15 @@ from ldpnet.transport.records import pack, unpack
 from ldpnet.transport.site import Site
 
 _PR_SET_PDEATHSIG = 1
+if sys.platform == "linux":
+    _prctl = ctypes.CDLL(None).prctl
 
 
 class ChildStart(NamedTuple):
     """`inherited` are the supervisor's own pipe ends, of which a forked child holds copies."""
 
     connection: Connection
-    inherited: Sequence[Connection]
+    inherited: Sequence[int]
     pickled_job: bytes
     import_path: list[str]
     site: Site
@@ -64,14 +66,14 @@ class Control:
 
     @staticmethod
     def _own_process(start: ChildStart) -> None:
-        for connection in start.inherited:
-            connection.close()
+        for descriptor in start.inherited:
+            os.close(descriptor)
         sys.path[:] = start.import_path
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         if sys.platform == "linux":
             # Ends even a stopped child if the supervisor is killed.
-            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+            _prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
             with contextlib.suppress(OSError):  # A woken socket thread then lets the sender finish its round.
                 os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 

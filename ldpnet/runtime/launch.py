@@ -34,7 +34,9 @@ from ldpnet.runtime.summary import summarize
 from ldpnet.runtime.telemetry import Evaluations
 from ldpnet.transport.trace import trace_header
 
-EVALUATED_ROWS = 50_000
+# One evaluation tries every agent's θ on every agent's records, so larger networks get fewer.
+EVALUATED_ROWS = 2500
+FEWEST_EVALUATIONS = 10
 DRAWN_AGENTS = 300
 FEWEST_BETWEEN_CHECKPOINTS = 50
 
@@ -155,7 +157,9 @@ def config_fingerprint(values: dict[str, Any], config: Config) -> str:
 
 def _evaluations(config: Config, agents: int) -> Evaluations:
     options = config.monitor
-    count = options.evaluations or max(5, min(config.model.evaluations, EVALUATED_ROWS // agents))
+    count = options.evaluations or min(
+        config.model.evaluations, max(FEWEST_EVALUATIONS, EVALUATED_ROWS // agents)
+    )
     evaluations = Evaluations.spread(config.rounds, count, options.history)
     if options.every:
         evaluations = Evaluations(options.every, frozenset(), options.history)

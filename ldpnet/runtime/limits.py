@@ -3,7 +3,7 @@
 import contextlib
 import sys
 
-# The supervisor holds three for each agent, and a hub has three for each neighbour and one for its frames.
+# Under `spawn` the supervisor holds three for each agent; a hub holds three for each neighbour.
 DESCRIPTORS_PER_AGENT = 4
 PLENTY = 1 << 20
 

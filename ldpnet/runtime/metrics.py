@@ -58,8 +58,10 @@ class MetricsWriter:
     def __init__(self, path: Path, names: Sequence[AgentName], start: int = 0) -> None:
         self._path = path
         self._names = names
-        kept = [m for own in MetricsReader(path, len(names)).read() for m in own if m.round < start]
-        write_whole(path, csv_text([("round", "agent", *Metric._fields[1:])]).encode() + self._rows(kept))
+        self.kept = [m for own in MetricsReader(path, len(names)).read() for m in own if m.round < start]
+        write_whole(
+            path, csv_text([("round", "agent", *Metric._fields[1:])]).encode() + self._rows(self.kept)
+        )
 
     def _rows(self, metrics: Iterable[Metric]) -> bytes:
         return csv_text((m.round, self._names[m.index], *m[1:]) for m in metrics).encode()

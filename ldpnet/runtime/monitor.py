@@ -59,9 +59,9 @@ class Monitor:
         self._seen = [-1] * len(plans)
         self._malformed = [0] * len(plans)
         self._waiting: dict[int, dict[int, tuple[Snapshot, Loss]]] = {}
-        self._latest: list[Metric] = []
         self._snapshots: list[Snapshot] = []
         self._metrics = MetricsWriter(job.folder.metrics, [plan.name for plan in plans], job.first_round)
+        self._latest = self._metrics.kept[-len(plans) :]
         self._objective = Objective(
             self._model,
             [plan.shard for plan in plans if job.solves and not plan.hostility],

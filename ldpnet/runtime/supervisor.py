@@ -6,6 +6,7 @@ it, or dies, the run is stopped.
 
 import contextlib
 import gc
+import importlib
 import multiprocessing
 import os
 import pickle
@@ -23,6 +24,7 @@ from typing import Any
 from ldpnet.errors import RunError
 from ldpnet.runtime.agent_process import agent_main
 from ldpnet.runtime.control import ChildStart
+from ldpnet.runtime.forking import Forked
 from ldpnet.runtime.health import Vitals, deadlock
 from ldpnet.runtime.job import Commission, Ending
 from ldpnet.runtime.limits import raise_descriptor_limit
@@ -35,6 +37,8 @@ STOP_SECONDS = 5.0
 MOST_RESTARTS = 10
 BEAT_SECONDS = 0.5
 REMOTE_SLACK = 4.0
+# Each forked agent would otherwise load these for itself.
+PRELOADED = ("ldpnet.agents.catalogue", "ldpnet.problems.neural", "numpy.random")
 
 
 @dataclass
@@ -75,6 +79,7 @@ class Supervisor:
         self._now = 0.0
         self._running = False
         self._watched: set[Any] = set()
+        self._descriptors: list[int] = []
         self._exposed: list[int] = []
         self._returning: set[int] = set()
         self._ticked_at = time.monotonic()
@@ -94,7 +99,8 @@ class Supervisor:
         )  # By then a thread runs, so no fork.
         context: Any = multiprocessing.get_context(method)
         ours, theirs = context.Pipe()
-        inherited = [ours, *(child.connection for child in self._children)] * (method == "fork")
+        self._descriptors.append(ours.fileno())
+        inherited = self._descriptors if method == "fork" else []
         start = ChildStart(
             theirs,
             inherited,
@@ -107,7 +113,10 @@ class Supervisor:
         if self._ray and main is agent_main:
             from ldpnet.runtime.cluster import RemoteProcess
 
-            process = RemoteProcess(self._ray, start)
+            process: Any = RemoteProcess(self._ray, start)
+        elif method == "fork":
+            process = Forked(lambda: main(start))
+            theirs.close()
         else:
             process = context.Process(target=main, args=(start,), name=label)
             process.start()
@@ -344,6 +353,8 @@ def _supervise(supervisor: Supervisor, commission: Commission) -> None:
         os.read(0, 1)
         request_stop()
 
+    for module in PRELOADED:
+        importlib.import_module(module)
     gc.freeze()  # A collection in a forked child would copy every page of these objects.
     try:
         supervisor.start_children()

@@ -17,7 +17,7 @@ from ldpnet.topology.faults import Rotation
 from ldpnet.topology.graphs import ACYCLIC
 from ldpnet.topology.shapes import fit_shape
 
-DENSE_SPECTRUM_AGENTS = 1024
+DENSE_SPECTRUM_AGENTS = 512
 
 
 @dataclass(frozen=True)

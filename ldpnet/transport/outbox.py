@@ -75,6 +75,8 @@ class Outbox:
 
     def frames(self, tick: int, releases: Sequence[Release], wanted: bool = True) -> list[list[bytes]]:
         """For each agent, one frame per audience. Unless they are `wanted`, they may only be counted."""
+        if len(self._indices) == 1:
+            return [self._own_frames(0, tick, releases)]
         if self._uniform and (frames := self._alike_frames(tick, releases, wanted)) is not None:
             return frames
         return [self._own_frames(row, tick, releases) for row in range(len(self._indices))]
@@ -122,18 +124,18 @@ class Outbox:
         ]
 
     def _own_frames(self, row: int, tick: int, releases: Sequence[Release]) -> list[bytes]:
-        parts = [
-            part
-            for r in releases
-            if r.senders is None or r.senders[row]
-            for part in self._parts(row, tick, r)
-        ]
+        parts, coordinates = [], 0
+        for release in releases:
+            if release.senders is None or release.senders[row]:
+                parts += self._parts(row, tick, release)
+                coordinates += self._coordinates[release.channel]
         frames, traffic = [], self._own[row]
         for audience in self.audiences[row]:
-            own = [part for part in parts if part[0] in audience.channels]
-            frames.append(encode(self._indices[row], tick, own))
-            traffic[0] += len(audience.receivers) * len(frames[-1])
-            traffic[1] += len(audience.receivers) * sum(
-                [self._coordinates[c] for c in {part[0] for part in own}]
-            )
+            own, count = parts, coordinates
+            if len(audience.channels) < len(self._coordinates):
+                own = [part for part in parts if part[0] in audience.channels]
+                count = sum(self._coordinates[channel] for channel in {part[0] for part in own})
+            frames.append(frame := encode(self._indices[row], tick, own))
+            traffic[0] += len(audience.receivers) * len(frame)
+            traffic[1] += len(audience.receivers) * count
         return frames

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import secrets
 import shutil
 import signal
 import subprocess
@@ -98,7 +99,8 @@ def test_a_local_cluster_sends_the_same_messages_and_stays_on_loopback(tmp_path,
     eventually(lambda: not ip("netns", "pids", namespaces[0]).strip())
 
 
-def test_two_nodes_run_sweep_and_survive_the_loss_of_one(tmp_path, namespaces):
+def test_two_nodes_run_sweep_and_survive_the_loss_of_one(tmp_path, namespaces, monkeypatch):
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
     config = SMALL | {"rounds": 1500, "runtime": {"engine": "ray", "ray_address": f"{HOSTS[0]}:6390"}}
     path, out = write_config(tmp_path, config), tmp_path / "ray"
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as home:
