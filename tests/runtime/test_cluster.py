@@ -114,17 +114,8 @@ def test_two_nodes_run_sweep_and_survive_the_loss_of_one(tmp_path, namespaces, m
         assert inside(namespaces[0], *node, *head, f"--node-ip-address={HOSTS[0]}", **options).wait(120) == 0
         # The second node cannot see the run folder or the config.
         hidden = ["sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', tmp_path]
-        assert (
-            inside(
-                namespaces[1],
-                *hidden,
-                *node,
-                f"--address={HOSTS[0]}:6390",
-                f"--node-ip-address={HOSTS[1]}",
-                **options,
-            ).wait(120)
-            == 0
-        )
+        second = [*hidden, *node, f"--address={HOSTS[0]}:6390", f"--node-ip-address={HOSTS[1]}"]
+        assert inside(namespaces[1], *second, **options).wait(120) == 0
 
         sweep = inside(
             namespaces[0],
@@ -149,17 +140,7 @@ def test_two_nodes_run_sweep_and_survive_the_loss_of_one(tmp_path, namespaces, m
         assert f"the node {HOSTS[1]}" in run.communicate(timeout=300)[1]
         assert (run.returncode, summary_of(out)["status"]) == (1, "failed")
 
-        assert (
-            inside(
-                namespaces[1],
-                *hidden,
-                *node,
-                f"--address={HOSTS[0]}:6390",
-                f"--node-ip-address={HOSTS[1]}",
-                **options,
-            ).wait(120)
-            == 0
-        )
+        assert inside(namespaces[1], *second, **options).wait(120) == 0
         assert inside(namespaces[0], *COMMAND, "resume", out).wait(300) == 0
         end_processes(namespaces[0])
     local = ldpnet.run(config, out=tmp_path / "local", engine="inline")

@@ -1,0 +1,1 @@
+"""The commands: parse, call, print. Imports are late, so that each loads only what it needs."""

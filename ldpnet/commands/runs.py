@@ -1,0 +1,170 @@
+"""Commands for one run."""
+
+import shlex
+import sys
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ldpnet.commands.shared import (
+    PATH,
+    config_source,
+    engine_option,
+    log_format_option,
+    overrides_option,
+    write_new,
+)
+from ldpnet.commands.studies import run_study
+from ldpnet.errors import InputError, RunError
+from ldpnet.views import text
+
+if TYPE_CHECKING:
+    from ldpnet.config.setup import Setup
+    from ldpnet.runtime.folder import RunFolder
+    from ldpnet.runtime.job import Job
+    from ldpnet.runtime.signals import StopRequest
+    from ldpnet.views.display import Display
+
+EXIT_STATUS = {"complete": 0, "interrupted": 130, "failed": 1}
+
+
+@click.command()
+@click.argument("example", required=False)
+@click.option("--out", type=PATH, help="The file to write. Default: EXAMPLE.yaml.")
+def init(example: str | None, out: Path | None) -> None:
+    """List the examples, or write EXAMPLE out to edit."""
+    from ldpnet.config import examples
+
+    output = text.stdout()
+    if example is None:
+        for name, path in examples.examples().items():
+            output.line(f"{name:20} {path.read_text(encoding='utf-8').splitlines()[0].lstrip('# ')}")
+        return
+    original = examples.example(example)
+    target = out or Path(original.name)
+    write_new(target, original.read_bytes())
+    output.line(text.safe(f"Wrote {target}"))
+
+
+@click.command()
+@click.argument("config", type=PATH)
+@overrides_option
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def check(config: Path, overrides: tuple[str, ...], as_json: bool) -> None:
+    """Show CONFIG's graph, predicted δ and problems. Starts nothing."""
+    from ldpnet.config.load import prepare
+    from ldpnet.runtime.folder import to_json
+    from ldpnet.runtime.forecast import forecast
+    from ldpnet.views.display import open_display
+
+    outlook = forecast(prepare(config_source(config, overrides)))
+    if as_json:
+        text.stdout().line(to_json(outlook, indent=1))
+    else:
+        open_display("plain").forecast(outlook)
+
+
+@click.command()
+@click.argument("config", type=PATH)
+@click.option("--out", type=PATH, help="The run folder. Default: a new one under runs/.")
+@overrides_option
+@engine_option
+@log_format_option
+def run(
+    config: Path, out: Path | None, overrides: tuple[str, ...], engine: str | None, log_format: str
+) -> None:
+    """Check CONFIG, run it, and show it live."""
+    from ldpnet.config.load import prepare
+    from ldpnet.runtime.folder import RunFolder, claim_folder
+    from ldpnet.runtime.forecast import forecast
+    from ldpnet.runtime.launch import open_run, refuse_unrunnable
+    from ldpnet.runtime.signals import StopRequest
+    from ldpnet.views.display import open_display
+
+    source = config_source(config, overrides)
+    if engine:
+        source.set("runtime.engine", engine, "--engine")
+    setup = prepare(source)
+    refuse_unrunnable(setup)
+    outlook = forecast(setup)
+    with StopRequest() as stop:
+        folder = RunFolder(claim_folder(out, config.stem))
+        display = open_display(log_format)
+        display.forecast(outlook)
+        with folder.locked() as lock:
+            _carry_out(setup, open_run(setup, outlook, folder), folder, lock, stop, display)
+
+
+def _carry_out(
+    setup: "Setup", job: "Job", folder: "RunFolder", lock: int, stop: "StopRequest", display: "Display"
+) -> None:
+    from ldpnet.runtime.launch import execute
+    from ldpnet.views.watch import watching
+
+    going_on = text.safe(f"ldpnet resume {shlex.quote(str(folder.path))}")
+    try:
+        with watching(folder, display):
+            summary = execute(setup, job, stop, lock)
+    except OSError as error:
+        raise RunError(
+            f"cannot write to {folder.path}: {error.strerror}. Make room, then: {going_on}"
+        ) from error
+    display.summary(summary, str(folder.path))
+    if summary["status"] == "failed":
+        curable = any(
+            sign in summary["error"] for sign in ("[Errno", "died", "stalled", "ended unexpectedly")
+        )
+        raise RunError(summary["error"] + f". To go on: {going_on}" * curable)
+    if summary["status"] == "interrupted":
+        text.stderr().line(f"To go on: {going_on}")
+    sys.exit(EXIT_STATUS[summary["status"]])
+
+
+@click.command()
+@click.argument("folder", type=PATH)
+@click.option(
+    "--rounds", type=click.IntRange(min=1), help="Extend a run to this total, with its calibration frozen."
+)
+@engine_option
+@log_format_option
+@click.option("--jobs", type=click.IntRange(min=1), help="For a comparison or sweep: runs at a time.")
+def resume(folder: Path, rounds: int | None, engine: str | None, log_format: str, jobs: int | None) -> None:
+    """Go on with the run, comparison or sweep in FOLDER."""
+    from ldpnet.runtime.folder import RunFolder, read_json
+    from ldpnet.runtime.resume import reopen_run
+    from ldpnet.runtime.signals import StopRequest
+    from ldpnet.views.display import open_display
+
+    if (folder / "experiment.json").is_file():
+        from ldpnet.experiments.study import stored_source
+
+        if rounds:
+            raise InputError("--rounds extends a single run, not a comparison or sweep")
+        return run_study(*stored_source(folder), folder, "", jobs, engine)
+    opened, display = RunFolder.open(folder), open_display(log_format)
+    with opened.locked() as lock:
+        if reopened := reopen_run(opened, rounds, engine):
+            with StopRequest() as stop:
+                _carry_out(*reopened, opened, lock, stop, display)
+        display.summary(read_json(opened.summary), str(folder))
+
+
+@click.command()
+@click.argument("folder", type=PATH)
+@log_format_option
+def watch(folder: Path, log_format: str) -> None:
+    """Follow the run in FOLDER, while it goes on or after it."""
+    from ldpnet.runtime.folder import RunFolder
+    from ldpnet.runtime.follow import Follower
+    from ldpnet.views import watch as view
+    from ldpnet.views.display import open_display
+
+    follower, display = Follower(RunFolder.open(folder)), open_display(log_format)
+    view.watch(follower, display, threading.Event())
+    if follower.summary is None:
+        raise RunError(f"the run in {folder} was killed before it could write a summary")
+    display.summary(follower.summary, str(folder))
+    if follower.summary["status"] == "failed":
+        raise RunError(follower.summary["error"])

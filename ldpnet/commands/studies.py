@@ -1,0 +1,153 @@
+"""Commands that are built on many runs."""
+
+import contextlib
+import shlex
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ldpnet.commands.shared import PATH, config_source, overrides_option
+from ldpnet.errors import InputError
+from ldpnet.views import text
+
+if TYPE_CHECKING:
+    from ldpnet.config.source import Source
+
+
+@click.command()
+@click.argument("config", type=PATH)
+@click.option("--out", type=PATH, help="A new folder for audit.json and the resolved config.")
+@overrides_option
+@click.option("--runs", type=click.IntRange(min=10), help="Default: up to 20,000, as fit in about a minute.")
+@click.option("--rounds", type=click.IntRange(min=1), help="How many of the first rounds. Default: 200.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def audit(
+    config: Path,
+    out: Path | None,
+    overrides: tuple[str, ...],
+    runs: int | None,
+    rounds: int | None,
+    as_json: bool,
+) -> None:
+    """Measure a lower limit on each δ, and fail if it exceeds the certified one."""
+    from ldpnet.config.load import prepare, to_yaml
+    from ldpnet.experiments import audit as experiment
+    from ldpnet.runtime.folder import claim_folder, to_json, write_json
+    from ldpnet.views.audit import describe_audit, progress_bar
+
+    setup = prepare(config_source(config, overrides))
+    rounds, runs = experiment.audit_size(setup, rounds, runs)
+    folder = claim_folder(out, config.stem) if out else None
+    with progress_bar("auditing", runs) as advance:
+        result = experiment.audit(setup, rounds, runs, advance)
+    if folder:
+        (folder / "config.yaml").write_text(to_yaml(setup.config), encoding="utf-8")
+        write_json(folder / "audit.json", result)
+    if as_json:
+        text.stdout().line(to_json(result, indent=1))
+    else:
+        text.stdout().console().print(describe_audit(result))
+    sys.exit(int(result["crossed"]))
+
+
+def study_options(command: Any) -> Any:
+    out = "The folder for the results. One that was interrupted goes on where it stopped."
+    for option in (
+        click.option(
+            "--jobs", type=click.IntRange(min=1), help="Runs at a time. Default: one for each core."
+        ),
+        click.option(
+            "--engine", type=click.Choice(["inline", "ray"]), help="ray spreads the runs over a cluster."
+        ),
+        click.option("--seeds", type=click.IntRange(min=1), help="How many seeds."),
+        overrides_option,
+        click.option("--out", type=PATH, help=out),
+        click.argument("config", type=PATH),
+    ):
+        command = option(command)
+    return command
+
+
+def run_study(
+    kind: str, source: "Source", out: Path | None, stem: str, jobs: int | None, engine: str | None
+) -> None:
+    from ldpnet.experiments.compare import Comparison
+    from ldpnet.experiments.pool import RayWorkers, Store, Workers
+    from ldpnet.experiments.study import OUTCOMES
+    from ldpnet.experiments.sweep import Sweep
+    from ldpnet.views.audit import progress_bar
+    from ldpnet.views.study import describe_study
+
+    study = Sweep(source) if kind == "sweep" else Comparison(source)
+    folder, runtime = study.open(out, stem), study.config.runtime
+    on_ray = (engine or runtime.engine) == "ray"
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with (
+            contextlib.closing(RayWorkers(runtime.ray_address, jobs) if on_ray else Workers(jobs)) as workers,
+            progress_bar(f"{study.size:,} runs", study.size) as advance,
+        ):
+            rows = study.run(folder, Store(folder / OUTCOMES, workers, advance))
+    except KeyboardInterrupt:
+        text.stderr().line(text.safe(f"Interrupted. To go on: ldpnet resume {shlex.quote(str(folder))}"))
+        raise
+    text.stdout().console().print(describe_study(rows, str(folder)))
+    sys.exit(int(not any(row["seeds"] for row in rows)))
+
+
+@click.command()
+@study_options
+def compare(
+    config: Path,
+    out: Path | None,
+    overrides: tuple[str, ...],
+    seeds: int | None,
+    jobs: int | None,
+    engine: str | None,
+) -> None:
+    """Run CONFIG's variants at equal δ or equal bits, and write one table."""
+    source = config_source(config, (*overrides, *[f"compare.seeds={seeds}"] * bool(seeds)))
+    run_study("comparison", source, out, config.stem, jobs, engine)
+
+
+@click.command()
+@study_options
+@click.option(
+    "--over", multiple=True, metavar="KEY=[A,B]", help="A dotted key and a YAML list of its values."
+)
+def sweep(
+    config: Path,
+    out: Path | None,
+    overrides: tuple[str, ...],
+    seeds: int | None,
+    jobs: int | None,
+    engine: str | None,
+    over: tuple[str, ...],
+) -> None:
+    """Run CONFIG for every combination of some keys' values, and write one table."""
+    from ldpnet.config.source import parse
+
+    source = config_source(config, (*overrides, *[f"sweep.seeds={seeds}"] * bool(seeds)))
+    grid = {}
+    for key, _, values in (assignment.partition("=") for assignment in over):
+        grid[key.strip()] = parse(
+            values if values.lstrip().startswith("[") else f"[{values}]", f"--over {key}"
+        )[0]
+    if grid:
+        source.set("sweep.over", grid, "--over")
+    run_study("sweep", source, out, config.stem, jobs, engine)
+
+
+@click.command()
+@click.argument("folder", type=PATH)
+@click.option("--out", type=PATH, help="A new folder for the page and its figures. Default: FOLDER/report.")
+def report(folder: Path, out: Path | None) -> None:
+    """Write a page and figures about the run, comparison, sweep or audit in FOLDER."""
+    from ldpnet.report.page import write_report
+
+    if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} already exists and is not empty; choose another --out")
+    text.stdout().line(text.safe(f"Wrote {write_report(folder, out or folder / 'report')}"))

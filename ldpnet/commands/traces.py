@@ -1,0 +1,131 @@
+"""Commands that read a trace."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ldpnet.commands.shared import PATH, log_format_option
+from ldpnet.errors import InputError, RunError
+from ldpnet.views import text
+
+if TYPE_CHECKING:
+    pass
+
+
+@click.command()
+@click.argument("path", type=PATH)
+@click.option("--verify", is_flag=True, help="Re-execute every agent and compare. Needs the run folder.")
+@click.option("--speed", type=click.FloatRange(min=0), help="Rounds a second; 0 is as fast as possible.")
+@click.option("--from", "start", type=click.IntRange(min=0), default=0, help="The first round to show.")
+@click.option("--until", "stop", type=click.IntRange(min=1), help="The first round not to show.")
+@click.option("--agent", "agents", multiple=True, help="Only what this agent sent or received.")
+@click.option("--edge", "edges", multiple=True, metavar="FROM:TO", help="Only what crossed this edge.")
+@click.option("--json", "--dump", "as_json", is_flag=True, help="Print each message as a line of JSON.")
+@log_format_option
+def replay(
+    path: Path,
+    verify: bool,
+    speed: float | None,
+    start: int,
+    stop: int | None,
+    agents: tuple[str, ...],
+    edges: tuple[str, ...],
+    as_json: bool,
+    log_format: str,
+) -> None:
+    """Play the trace in PATH: a run folder, a trace folder or one trace file."""
+    from ldpnet.runtime.replay import Replay
+    from ldpnet.views.display import open_display
+    from ldpnet.views.playback import dump, play
+
+    if verify:
+        if start or stop or agents or edges or as_json:
+            raise InputError("--verify checks the whole trace, and takes no filter and no --json")
+        return _verify(path)
+    trace = Replay(path, agents, edges)
+    if as_json:
+        shown = dump(trace, text.stdout(), start, stop)
+    else:
+        shown = play(trace, str(path), open_display(log_format), speed, start, stop)
+    for flaw in trace.flaws[:10]:
+        text.stderr().line(f"warning: {text.safe(flaw)}")
+    if start and not shown:
+        raise InputError(f"--from {start}: the trace has no rounds in that range")
+
+
+def _verify(path: Path) -> None:
+    from ldpnet.runtime.folder import RunFolder
+    from ldpnet.runtime.verify import verify_run
+
+    homes = [RunFolder(p) for p in (path, *path.absolute().parents[:2]) if RunFolder(p).manifest.is_file()]
+    if (
+        not path.exists()
+        or not homes
+        or not (homes[0].path == path or "trace" in (path.name, path.parent.name))
+    ):
+        raise InputError(f"{path} is not a run folder; --verify needs one, as a trace holds no data or seed")
+    verdict = verify_run(homes[0])
+    if not verdict.ok:
+        raise RunError(
+            f"verification failed at agent {verdict.agent}, round {verdict.round}: {verdict.problem}"
+        )
+    for note in verdict.notes:
+        text.stderr().line(f"warning: {text.safe(note)}")
+    extent = "as far as the trace goes" if verdict.notes else "the whole trace"
+    text.stdout().line(
+        f"Verified {extent}: {verdict.messages:,} messages in {verdict.rounds:,} rounds match."
+    )
+
+
+@click.command()
+@click.argument("trace", type=PATH)
+@click.option(
+    "--run", "run_folder", type=PATH, help="The run folder, to score against. Default: TRACE, if it is one."
+)
+@click.option("--agent", "agents", multiple=True, help="Whom to attack. Default: the first ten.")
+@click.option(
+    "--round", "round_", type=click.IntRange(min=0), default=0, help="The round whose gradient to invert."
+)
+@click.option("--adaptive", is_flag=True, help="Know the quantizer, and pool θ and ψ over many rounds.")
+@click.option("--window", type=click.IntRange(min=1), default=64, help="The most rounds to pool.")
+@click.option("--method", type=click.Choice(["idlg", "dlg"]), default="idlg", help="For a neural model.")
+@click.option("--iterations", type=click.IntRange(min=1), default=1000)
+@click.option("--module", metavar="FILE.py:NAME", help="The network of a `torch` model.")
+@click.option(
+    "--out", type=PATH, help="A new folder for attack.json and attack.png. Default: one under runs/."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def attack(
+    trace: Path,
+    run_folder: Path | None,
+    agents: tuple[str, ...],
+    round_: int,
+    out: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Recover records from TRACE, a trace folder or a run folder, as an eavesdropper would."""
+    from ldpnet.experiments import attack as experiment
+    from ldpnet.report.reconstructions import draw_loot
+    from ldpnet.runtime.folder import FORMAT, RunFolder, claim_folder, to_json, write_json
+    from ldpnet.runtime.replay import Replay
+    from ldpnet.runtime.resume import rebuild
+    from ldpnet.views.attack import describe_attack
+    from ldpnet.views.audit import progress_bar
+
+    replay, plan = Replay(trace), experiment.Attack(round_, **options)
+    headers = experiment.victims(replay, agents)
+    with progress_bar("attacking", len(headers) * plan.iterations) as advance:
+        loots = [experiment.attack(trace, header, plan, advance) for header in headers]
+    if scorer := RunFolder.open(run_folder) if run_folder else replay.run:
+        setup = rebuild(scorer)
+        loots = [experiment.scored(loot, setup, scorer, round_) for loot in loots]
+    folder, found = claim_folder(out, "attack"), [loot.as_json() for loot in loots]
+    result = {"format": FORMAT, "round": round_, "adaptive": plan.adaptive, "agents": found}
+    write_json(folder / "attack.json", result, None)
+    draw_loot(loots, folder / "attack.png")
+    if as_json:
+        text.stdout().line(to_json(result))
+    else:
+        text.stdout().console().print(describe_attack(found, str(folder)))
