@@ -8,7 +8,7 @@ data:
   task: left_right
   test_run: 3
   windows: 16
-  records_per_person: 16
+  records_per_person: 16  # The windows of one trial.
   stream: {mode: resample, per_round: 8}
 model: {kind: eegnet}
 algorithm:

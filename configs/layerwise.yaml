@@ -7,6 +7,7 @@ topology:
 data:
   name: mnist
   public_fraction: 0.03
+  split_seed: 7
   stream: {mode: resample, per_round: 16}
 model: {kind: cnn}
 algorithm: {step: 0.1, gradient: batch}

@@ -34,7 +34,7 @@ def assess(plan: Plan, terms: Terms | Uncovered, budget: float | None, tally: Ta
     """`tally` is the whole run's, if that is known already."""
     tally = tally or expected_tally(plan, terms, plan.rounds)
     loss, unlimited = tally.loss(), unlimited_loss(plan, tally)
-    if budget is not None and budget < unlimited.delta:
+    if isinstance(terms, Terms) and budget is not None and budget < unlimited.delta:
         unlimited = Loss(budget, budget)  # However long the run, the agent stops before passing it.
     return {
         **loss_figures(loss),

@@ -114,7 +114,8 @@ def _carry_out(
     display.summary(summary, str(folder.path))
     if summary["status"] == "failed":
         curable = any(
-            sign in summary["error"] for sign in ("[Errno", "died", "stalled", "ended unexpectedly")
+            sign in summary["error"]
+            for sign in ("[Errno", "disk is full", "died", "stalled", "ended unexpectedly")
         )
         raise RunError(summary["error"] + f". To go on: {going_on}" * curable)
     if summary["status"] == "interrupted":

@@ -69,6 +69,9 @@ def compile_config(config: Config, supplied: Supplied, secret: Key | None = None
     plans = _plans(config, supplied, network, problem, gains, private, secret)
     plans, copied = config.byzantine.apply(plans) if config.byzantine else (plans, None)
     terms = [terms_for(plan, problem.bounds, config.data.records_per_person) for plan in plans]
+    if hostile := [plan.name for plan in plans if plan.hostility]:
+        caveat = f"δ does not cover the records of the hostile agents {listing(hostile)}."
+        problem = replace(problem, caveats=[*problem.caveats, caveat])
     if copied is not None:
         terms[copied] = Uncovered("hostile agents hold copies of its records")
     if isinstance(config.mechanism, EpsilonTargets):

@@ -121,6 +121,10 @@ class SplitSource(BoundedSource):
         units = np.arange(len(labels)) if persons is None else persons
         firsts = units if persons is None else np.unique(persons, return_index=True)[1]
         rng = key.generator(0, "split")
+        if self.public_fraction and self.split_seed is None:
+            raise SettingError(
+                "data.public_fraction", "needs a `split_seed`, so that every run has the same public rows"
+            )
         fixed = (
             rng if self.split_seed is None else Key.from_seed(self.split_seed, "test").generator(0, "split")
         )

@@ -85,7 +85,8 @@ class MotorImagery(BoundedSource):
 
     Each agent has one of the `subjects`; a single subject's trials are dealt out to all. A task has three
     runs of 15 trials, and `test_run` is held out. `windows` cuts each training trial into that many
-    overlapping windows of 2 s; a test trial is then its middle 2 s. Needs `ldpnet[eeg]`.
+    overlapping windows of 2 s; a test trial is then its middle 2 s. δ is then per trial, with
+    `records_per_person` equal to `windows`; it does not cover a whole subject. Needs `ldpnet[eeg]`.
     """
 
     task: Literal["left_right", "fists_feet"] = "left_right"
@@ -98,6 +99,10 @@ class MotorImagery(BoundedSource):
         runs = TASKS[self.task][0]
         if self.test_run in (chosen := self.train_runs or [run for run in (1, 2, 3) if run != self.test_run]):
             raise SettingError("data.train_runs", "must not have the test run")
+        if len(set(chosen)) < len(chosen):
+            raise SettingError(
+                "data.train_runs", "names a run twice, which would count each trial as two records"
+            )
         return Records.join([trials(subject, runs[run - 1]) for run in chosen]), trials(
             subject, runs[self.test_run - 1]
         )

@@ -13,7 +13,7 @@ from ldpnet.arrays import Array, Floats
 
 NUMBERS_AT_ONCE = 2_000_000
 ROWS_AT_ONCE = 250
-# Norms are taken in single precision, and must not let a gradient pass its clip.
+# The sum is taken in single precision, and its rounding must not take a gradient past the clip.
 CLIP_MARGIN = 1 - 1e-4
 
 
@@ -139,14 +139,16 @@ class Functional:
         total = np.zeros(len(theta))
         with seeded(0):
             for part, layers in self.each_gradient(theta, features, labels):
-                each = torch.stack([torch.linalg.vector_norm(layer, p, dim=1) for layer in layers])
+                each = torch.stack(
+                    [torch.linalg.vector_norm(layer, p, dim=1, dtype=torch.float64) for layer in layers]
+                )
                 norms = torch.linalg.vector_norm(each, p, dim=0)
                 if not (finite := norms.isfinite()).all():
                     layers = [torch.where(finite[:, None], layer, 0) for layer in layers]
                 shrink = torch.where(finite, CLIP_MARGIN * clip / norms.clamp(min=clip), 0) * tensor(
                     weights[part]
                 )
-                total += torch.cat([shrink @ layer for layer in layers]).numpy()
+                total += torch.cat([shrink.float() @ layer for layer in layers]).numpy()
         return total
 
 

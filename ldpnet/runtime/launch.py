@@ -6,6 +6,7 @@ import json
 import math
 import os
 import platform
+import shutil
 import time
 from dataclasses import replace
 from functools import cache
@@ -242,6 +243,8 @@ def _last_words(folder: RunFolder) -> str:
         if folder.output.exists()
         else []
     )
+    if shutil.disk_usage(folder.path).free < 1 << 20:
+        return "the disk is full"
     return next((line for line in reversed(lines) if line.startswith("the monitor ")), None) or (
         f"the supervisor process ended unexpectedly{': ' + lines[-1] if lines else ''}"
     )

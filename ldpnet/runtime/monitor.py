@@ -82,9 +82,15 @@ class Monitor:
             snapshots = [
                 s for s in report.snapshots if s.round > self._seen[agent] and s.round >= tally.rounds
             ]
-            alike = id(tally), *(column.tobytes() for column in vars(report.ledger).values())
+            rounds = [snapshot.round for snapshot in snapshots]
+            alike = (
+                id(tally),
+                report.start,
+                *rounds,
+                *(column.tobytes() for column in vars(report.ledger).values()),
+            )
             if alike not in added:
-                added[alike] = tally, *_added(tally, report, [snapshot.round for snapshot in snapshots])
+                added[alike] = tally, *_added(tally, report, rounds)
             _, self._tallies[agent], losses = added[alike]
             for snapshot, loss in zip(snapshots, losses, strict=True):
                 self._seen[agent] = snapshot.round

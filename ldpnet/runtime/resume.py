@@ -1,7 +1,7 @@
 """Going on with a run from its folder.
 
 Every draw follows from the key and the round, so the rounds since the last checkpoint come out as they did
-before. None is drawn afresh, and each is compared with the trace before it is sent again.
+before. None is drawn afresh, and each that the trace holds is compared with it before it is sent again.
 """
 
 import os
@@ -16,7 +16,7 @@ from ldpnet.config.source import read_source
 from ldpnet.config.targets import with_budgets, with_frozen_targets
 from ldpnet.config.validate import validate
 from ldpnet.errors import InputError
-from ldpnet.problems.models import Model
+from ldpnet.problems.models import MODELS, Model
 from ldpnet.problems.supplied import Supplied
 from ldpnet.randomness import Key
 from ldpnet.runtime import launch
@@ -87,6 +87,8 @@ def reopen_run(
     )
     earlier = replace(job, agents=[replace(a, remote=manifest.get("remote", False)) for a in job.agents])
     released = [min(count, manifest["rounds"]) for count in most_rounds_released(earlier, known)]
+    if max(released) > (saved[0]["round"] if saved else 0):
+        _refuse_unchecked_repeats(manifest, setup)
     # The manifest comes first, and names both lengths, so that a kill between these writes does no harm.
     now = {"started": time.time(), "launcher_pid": os.getpid(), "earlier_rounds": values["rounds"]}
     failed = [
@@ -128,11 +130,22 @@ def _refuse_changes(
         raise InputError("the model's size, clip or regularizer is not what this run had")
     if (graph := launch.graph_fingerprint(setup)) != manifest.get("graph_fingerprint", graph):
         raise InputError(f"the graph is not what {folder.path} ran on")
-    if setup.config.secure and setup.config.trace == "none" and manifest["versions"] != launch.versions():
-        raise InputError(
-            f"this run used {manifest['versions']}. Other versions may round otherwise, and without a trace "
-            "nothing shows whether a round is sent again as it was"
-        )
+
+
+def _refuse_unchecked_repeats(manifest: dict[str, Any], setup: Setup) -> None:
+    """Rounds that no trace holds are sent again on trust. The same noise on another gradient would cancel."""
+    if not setup.config.secure or (setup.config.trace != "none" and not manifest.get("remote")):
+        return
+    if manifest["versions"] != launch.versions():
+        doubt = f"it used {manifest['versions']}, and other versions may round otherwise"
+    elif type(setup.config.model) not in MODELS.values():
+        doubt = "its model may have changed, or round otherwise"
+    else:
+        return
+    raise InputError(
+        "this `secure` run may have sent rounds that no trace "
+        f"holds, and {doubt}; sending them again could leak"
+    )
 
 
 def _usable_checkpoint(job: Job) -> list[dict[str, Any]] | None:

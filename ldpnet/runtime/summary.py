@@ -75,7 +75,8 @@ def summarize(
             loss = no_guarantee(EXPOSED)
         whole = tally.rounds == plan.rounds
         # The last digits of a sum depend on where reports cut it; this keeps them the same in every run.
-        as_forecast = whole and math.isclose(loss.bound, forecast["delta_bound"] or math.inf, rel_tol=1e-10)
+        foreseen = math.inf if forecast["delta_bound"] is None else forecast["delta_bound"]
+        as_forecast = whole and loss.reason != EXPOSED and math.isclose(loss.bound, foreseen, rel_tol=1e-10)
         agents.append(
             {
                 **forecast,

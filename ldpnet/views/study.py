@@ -20,6 +20,9 @@ STYLES: dict[str, Callable[[float], str]] = {
 }
 
 
+TITLES = {"target_delta": "target δ", "bit_budget": "bits"}
+
+
 def _known(value: Any) -> bool:
     return value is not None and not (isinstance(value, float) and math.isnan(value))
 
@@ -35,10 +38,7 @@ def study_cells(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
         margin = f" ± {STYLES[name](row[f'{name}_high'] - row[name])}" if _known(row[f"{name}_high"]) else ""
         return STYLES[name](row[name]) + margin if _known(row[name]) else "–"
 
-    titles = [
-        name.removeprefix("set ").replace("target_delta", "target δ").replace("bit_budget", "bits")
-        for name in labels
-    ]
+    titles = [TITLES.get(name, name.removeprefix("set ")) for name in labels]
     cells = [
         [
             *(text.safe(row[name]) if _known(row[name]) else "–" for name in labels),
@@ -49,7 +49,7 @@ def study_cells(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
         ]
         for row in rows
     ]
-    return [*titles, "worst δ", *measures, "sent", "seeds"], cells
+    return [*titles, "worst δ", *(name.replace("_", " ") for name in measures), "sent", "seeds"], cells
 
 
 def study_notes(rows: list[Row]) -> list[str]:

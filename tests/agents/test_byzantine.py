@@ -105,3 +105,8 @@ def test_no_payload_crashes_an_honest_agent_or_changes_its_delta(tmp_path, byzan
     assert result.delta[1:] == pytest.approx(ldpnet.run(config, engine="inline").delta[1:])
     assert "Hostile agents: 0" in invoke("watch", result.folder).stdout
     assert invoke("report", result.folder).exit_code == 0
+
+
+def test_a_budget_and_the_export_claim_nothing_for_a_hostile_agent():
+    outlook = ldpnet.check(SMALL, byzantine={"agents": 1}, mechanism={"kind": "gaussian", "budget": 0.1})
+    assert (outlook["agents"][4]["delta_unlimited"], "hostile agents 4" in outlook["caveats"][0]) == (1, True)

@@ -46,6 +46,15 @@ def test_clipping_is_per_record_and_ignores_one_that_is_not_finite(norm):
     )
 
 
+@pytest.mark.parametrize("norm", [1, 2])
+def test_a_wide_layer_stays_within_its_clip(norm):
+    model = ldpnet.torch_model(torch.nn.Linear(400_000, 2), clip=1, clip_norm=norm).fitted((400_000,), 2)
+    gradient = model.gradient(
+        np.zeros(800_002), Records(np.full((1, 400_000), 0.7), np.zeros(1, int)), np.ones(1)
+    )
+    assert 0.999 < np.linalg.norm(gradient, norm) <= 1
+
+
 def test_a_module_that_mixes_its_batch_cannot_mix_records():
     class Mixing(torch.nn.Linear):
         def forward(self, rows):
@@ -122,3 +131,5 @@ def test_the_real_data_sets_have_their_published_sizes():
     )
     trials = setup_of("eeg", settings={"data.windows": 1, "data.subjects": [1]}).problem
     assert (trials.sizes, len(trials.test), trials.shape) == ([6] * 5, 15, (1, 17, 384))
+    with pytest.raises(ldpnet.InputError, match="names a run twice"):
+        setup_of("eeg", settings={"data.train_runs": [1, 1]})

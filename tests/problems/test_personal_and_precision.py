@@ -71,7 +71,7 @@ def test_each_layer_travels_on_its_learned_grid_and_the_finest_sets_delta(tmp_pa
         "topology": {"edges": [[0, 1], [1, 0]]},
         "model": {"kind": "lenet", "clip": 0.01},
     }
-    config["data"] = {"name": "digits", "public_fraction": 0.1, "max_records": 200}
+    config["data"] = {"name": "digits", "public_fraction": 0.1, "split_seed": 0, "max_records": 200}
     learned = {"kind": "smooth", "grid": 1, "precision": {"bits": 4, "steps": 3}}
     result = ldpnet.run(config, mechanism=learned, out=tmp_path, engine="inline")
     layers = setup_of(config, mechanism=learned).plans[0].layers

@@ -181,3 +181,19 @@ def test_resuming_forgets_neither_the_clip_nor_a_revealing_failure(tmp_path):
         False,
         True,
     ]
+
+
+def test_untraced_secure_rounds_are_not_repeated_with_code_that_may_have_changed(tmp_path):
+    model = ldpnet.custom_model(gradient=lambda theta, X, y: theta - X, clip=1)
+    config = {
+        "topology": {"edges": [[0, 1], [1, 0]]},
+        "rounds": 9,
+        "secure": True,
+        "trace": "none",
+        "mechanism": "gaussian",
+    }
+    ldpnet.run(config, data=[[[1.0]], [[2.0]]], model=model, step=0.1, out=tmp_path, engine="inline")
+    assert ldpnet.resume(tmp_path, rounds=10, model=model).status == "complete"  # No round is repeated.
+    unfinished(tmp_path)
+    with pytest.raises(ldpnet.InputError, match="could leak"):
+        ldpnet.resume(tmp_path, model=model)
