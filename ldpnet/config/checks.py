@@ -69,6 +69,13 @@ def _growth(setup: Setup) -> Iterator[str]:
         ):
             remedies.append("use `eigenvector: none`")
         remedy = " or ".join(remedies) or "lower the step or add edges"
+        if (
+            verb == "may" and not config.model.quadratic
+        ):  # Its gradient is bounded, and it is seldom this steep.
+            return (
+                "where the loss curves most this step is unstable, so "
+                f"the run may oscillate. If it does, {remedy}"
+            )
         return f"with this step and gain the run {verb} explode: errors grow {size}. Remedy: {remedy}"
 
     # A bounded gradient cannot blow up, so for such models only the regularizer's curvature is certain.

@@ -22,4 +22,4 @@ def example(name: str) -> Path:
 
 def find_config(path: Path) -> Path:
     """A file, or else the example of that name."""
-    return path if path.exists() else examples().get(str(path), path)
+    return path if path.exists() and not path.is_dir() else examples().get(str(path), path)

@@ -62,13 +62,13 @@ def summarize(
 ) -> dict[str, Any]:
     """`latest` is the last round that was evaluated for all agents, and empty if there is none."""
     latest = latest or [Metric(0, index) for index in range(len(job.agents))]
-    agents = []
+    agents, tallies = [], list(tallies)
     for plan, tally, rounds, metric in zip(
         job.plans, tallies, most_rounds_released(job, released), latest, strict=True
     ):
         rounds = max(rounds, metric.round, job.released_before[plan.index])
         if tally.rounds < rounds:
-            tally = tally.copy()  # Other agents may share it.
+            tally = tallies[plan.index] = tally.copy()  # Other agents may share it.
             tally.add_expected(as_it_arrived(plan, job.folder), rounds)
         loss, forecast = tally.loss(), job.forecasts[plan.index]
         if plan.index in (*ending.exposed, *job.exposed_before) and loss.delta < 1:

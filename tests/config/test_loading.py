@@ -110,3 +110,9 @@ def test_init_lists_and_writes_examples_without_overwriting(tmp_path, monkeypatc
     assert validate(read_source(tmp_path / "sensors.yaml").values, tmp_path).rounds > 1
     assert invoke("init", "sensors").exit_code == 2
     assert "did you mean 'sensors'" in invoke("init", "sensor").stderr
+
+
+def test_a_run_folder_does_not_hide_the_example_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sensors").mkdir()
+    assert invoke("check", "sensors").exit_code == 0

@@ -73,7 +73,7 @@ def test_a_named_module_learns_in_processes_replays_and_predicts(tmp_path):
         "rounds": 150,
         "data": {"name": "digits", "stream": {"mode": "resample", "per_round": 32}},
         "model": {"kind": "torch", "module": f"{tmp_path}/net.py:Dense", "arguments": {"width": 20}},
-        "algorithm": {"step": 0.3, "gradient": "batch"},
+        "algorithm": {"step": {"initial": 0.3, "decay": 0.7, "offset": 50}, "gradient": "batch"},
         "mechanism": {"grid": 0.01},
     }
     for engine in ("inline", "processes"):
