@@ -30,3 +30,10 @@ def test_a_sweep_and_an_audit(stored):
     assert (stored / "sweep-format-1/cells.jsonl").read_text() == before
     for name in ("sweep-format-1", "audit-format-1"):
         assert invoke("report", stored / name).exit_code == 0
+
+
+@pytest.mark.parametrize("name", ["run.json", "summary.json"])
+def test_a_foreign_file_is_named(stored, name):
+    (stored / "run-format-1" / name).write_text('{"format": 1}')
+    output = invoke("watch", stored / "run-format-1")
+    assert (output.exit_code, f"{name} is not ldpnet's" in output.stderr) == (2, True)

@@ -43,7 +43,11 @@ def with_targets(setup: Setup) -> Setup:
     """The setup with each agent's grid or noise solved for, in its plans and in its config."""
     mechanism = setup.config.mechanism
     deltas, epsilons = mechanism_option(setup, "target_delta"), mechanism_option(setup, "target_epsilon")
-    if not isinstance(mechanism, Targets) or not any(deltas + epsilons) or not setup.plans[0].channels:
+    if (
+        not isinstance(mechanism, Targets)
+        or not any(deltas + epsilons)
+        or getattr(setup.terms[0], "proof", None) == "silence"
+    ):
         return setup
     name = "noise" if setup.plans[0].noise else "grid"
     solved: dict[Hashable, tuple[float, Tally]] = {}

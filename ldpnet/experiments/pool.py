@@ -82,8 +82,9 @@ class Workers:
     def _hire(self) -> Any:
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
-        self._processes[ours] = context.Process(target=_work, args=(theirs,), daemon=True)
-        self._processes[ours].start()
+        process = context.Process(target=_work, args=(theirs,), daemon=True)
+        process.start()
+        self._processes[ours] = process
         theirs.close()
         return ours
 

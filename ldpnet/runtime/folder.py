@@ -11,10 +11,16 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
-from ldpnet.errors import InputError
+from ldpnet.errors import InputError, listing
 
 FORMAT = 1
 LOCK_SECONDS = 15
+REQUIRED_KEYS = {
+    "run.json": ("agents", "rounds", "started", "data_fingerprint"),
+    "summary.json": ("agents", "rounds", "status"),
+    "experiment.json": ("kind", "settings", "groups"),
+    "audit.json": ("agents", "runs"),
+}
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
@@ -52,6 +58,8 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(value, dict) or value.get("format") != FORMAT:
         found = value.get("format") if isinstance(value, dict) else None
         raise InputError(f"{path} has format {found}; this ldpnet reads format {FORMAT}")
+    if missing := [key for key in REQUIRED_KEYS.get(path.name, ()) if key not in value]:
+        raise InputError(f"{path} is not ldpnet's, or is damaged: it has no {listing(missing)}")
     return value
 
 

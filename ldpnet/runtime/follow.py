@@ -40,6 +40,8 @@ class Follower:
         for line in self._log.lines():
             with contextlib.suppress(ValueError):
                 entry = json.loads(line)
+                if not isinstance(entry, dict) or not entry.keys() >= {"time", "level", "message"}:
+                    continue
                 if entry.get("event") == "resumed":  # What came before is another run's story.
                     update.log.clear()
                 update.log.append(entry)

@@ -79,7 +79,7 @@ class Replay:
     def senders(self) -> list[dict[str, Any]]:
         """The headers of the agents that have a message in this selection."""
         names = {sender for sender, _ in self._links}
-        return [header for header in self.headers if str(header["name"]) in names]
+        return [header for header in self.headers if str(header["name"]) in names or not names]
 
     def rounds(self, start: int = 0) -> Iterator[list[Message]]:
         """Every round from `start` on, for as long as any file goes on."""

@@ -110,7 +110,7 @@ def test_every_algorithm_runs_on_both_engines_and_replays(tmp_path, kind, graph,
     assert trace_bytes(tmp_path / "inline") == trace_bytes(tmp_path / "processes")
     verdict = ldpnet.verify(tmp_path / "processes")
     assert (verdict.ok, verdict.rounds, verdict.notes) == (True, 12, [])
-    assert kind == "alone" or "round 12/12" in invoke("replay", tmp_path / "processes/trace").stdout
+    assert "round 12/12" in invoke("replay", tmp_path / "processes/trace").stdout
 
 
 def test_fedchain_reference_value():
