@@ -11,7 +11,7 @@ from support import ROOT, SMALL, Launched, eventually, invoke, summary_of, trace
 import ldpnet
 
 CONFIG = SMALL | {
-    "rounds": 1500,
+    "rounds": 4000,
     "algorithm": {"step": {"initial": 0.2, "decay": 0.7}},
     "faults": {"loss": 0.2, "jitter": 2, "stragglers": 0.1},
     "monitor": {"every": 10, "history": True, "average": 0.9},
