@@ -16,10 +16,10 @@ from ldpnet.transport.trace import TraceReader, TraceWriter
 from ldpnet.transport.wire import decode, encode, pack_part
 
 
-def measured(label: str, config: Path | str, settings: list[str], every: float = 0.5) -> None:
-    """Memory is the proportional set size of all the run's processes together."""
+def measured(label: str, config: Path | str, settings: list[str], every: float = 0.5) -> list[int]:
+    """Returns the memory over time: the proportional set size of all the run's processes together."""
     with tempfile.TemporaryDirectory() as scratch:
-        began, peak = time.time(), 0
+        began, sizes = time.time(), []
         with subprocess.Popen(command(config, Path(scratch), settings), stdout=subprocess.DEVNULL) as process:
             while process.poll() is None:
                 with contextlib.suppress(psutil.Error, subprocess.TimeoutExpired):
@@ -27,14 +27,15 @@ def measured(label: str, config: Path | str, settings: list[str], every: float =
                         psutil.Process(process.pid),
                         *psutil.Process(process.pid).children(recursive=True),
                     ]
-                    peak = max(peak, sum(member.memory_full_info().pss for member in family))
+                    sizes.append(sum(member.memory_full_info().pss for member in family))
                     process.wait(every)
         whole, summary = time.time() - began, json.loads(Path(scratch, "summary.json").read_text())
         times = (
             f"first round {first_round(Path(scratch), began):.1f} s, rounds "
             f"{summary['seconds']:.1f} s, all {whole:.1f} s"
         )
-        print(f"{label}: {summary['status']}, {times}, {peak / 2**20:,.0f} MiB", flush=True)
+        print(f"{label}: {summary['status']}, {times}, {max(sizes) / 2**20:,.0f} MiB", flush=True)
+        return sizes
 
 
 def sensors(agents: int, rounds: int) -> list[str]:
@@ -66,6 +67,12 @@ def growth() -> None:
         "10,000 rounds": ["rounds=10000"],
     }.items():
         measured(label, HERE / "workload.yaml", [*usual, *more])
+
+
+def memory() -> None:
+    sizes = measured("a million rounds", "sensors", ["rounds=1000000", "data.stream.per_round=1"], every=5)
+    marks = ", ".join(f"{sizes[int(share * len(sizes))] / 2**20:.0f}" for share in (0.1, 0.5, 0.9))
+    print(f"MiB at 10, 50 and 90 % of its time: {marks}")
 
 
 def wire() -> None:
@@ -115,7 +122,7 @@ def seek() -> None:
         )
 
 
-PARTS = {part.__name__: part for part in (processes, inline, growth, wire, seek)}
+PARTS = {part.__name__: part for part in (processes, inline, growth, memory, wire, seek)}
 
 
 @click.command()

@@ -24,7 +24,7 @@ from ldpnet.config.setup import Setup
 from ldpnet.errors import InputError
 from ldpnet.experiments.adjacent import AdjacentGradient, extreme_records, replaced_weights
 from ldpnet.randomness import Key
-from ldpnet.runtime.launch import versions
+from ldpnet.runtime.provenance import versions
 
 FORMAT = 1
 LEVEL = 1e-6

@@ -22,8 +22,8 @@ from ldpnet.experiments.pool import Store
 from ldpnet.problems.records import fingerprint
 from ldpnet.problems.supplied import Supplied
 from ldpnet.runtime.folder import FORMAT, claim_folder, read_json, write_json
-from ldpnet.runtime.launch import versions
 from ldpnet.runtime.metrics import csv_text
+from ldpnet.runtime.provenance import versions
 
 MAX_CELLS = 100_000
 EVALUATIONS = 40

@@ -1,6 +1,5 @@
 """What the page says about each kind of folder."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +9,11 @@ import pandas as pd
 
 from ldpnet.config.load import plain_yaml
 from ldpnet.errors import InputError
+from ldpnet.experiments.pool import read_outcomes
+from ldpnet.experiments.study import OUTCOMES
 from ldpnet.report.figures import LABELS, YARDSTICKS, Figure, audit_bars, curves, intervals, network
 from ldpnet.runtime.folder import RunFolder, read_json
-from ldpnet.runtime.metrics import FAULTS, MetricsReader, Tail
+from ldpnet.runtime.metrics import FAULTS, MetricsReader
 from ldpnet.views import audit, study, tables
 
 
@@ -130,9 +131,7 @@ def _comparison(folder: Path, groups: list[dict[str, Any]], table: Any, y: str) 
         yield intervals(
             "budget", "At equal bit budgets.", series[~yardstick], "variant", "bits", y, table[yardstick]
         )
-    outcomes = {
-        own["id"]: own for own in map(_parsed, Tail(folder / "cells.jsonl").lines()) if "curves" in own
-    }
+    outcomes = {id_: own for id_, own in read_outcomes(folder / OUTCOMES).items() if "curves" in own}
     parts, level = [], ""
     for variant, own in table.groupby("variant", sort=False):
         group = groups[own.index[len(own) // 2]]
@@ -150,13 +149,6 @@ def _comparison(folder: Path, groups: list[dict[str, Any]], table: Any, y: str) 
             level = level or (f"At δ = {delta:g}, each" if (delta := group["labels"]["target_delta"]) else "")
     if parts:
         yield from _progress(pd.concat(parts), "variant", f"{level or 'Each'} variant's")
-
-
-def _parsed(line: str) -> dict[str, Any]:
-    try:
-        return dict(json.loads(line))
-    except ValueError:
-        return {}
 
 
 def _sweep(keys: list[str], table: Any, y: str) -> Iterator[Figure | None]:

@@ -1,35 +1,34 @@
 """A run from start to end: fill the folder, drive an engine, and see that a summary gets written."""
 
-import hashlib
 import importlib.util
-import json
 import math
 import os
-import platform
 import shutil
 import time
 from dataclasses import replace
-from functools import cache
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from ldpnet.accounting.tally import Tally
 from ldpnet.agents.phases import Phases
-from ldpnet.config.kinds import FILE_MODULE
 from ldpnet.config.load import to_yaml
 from ldpnet.config.schema import Config
 from ldpnet.config.setup import Setup
 from ldpnet.config.validate import to_plain
 from ldpnet.errors import InputError, RunError
 from ldpnet.problems.followed import Followed
-from ldpnet.problems.neural import NamedModule
-from ldpnet.problems.records import Absent, fingerprint
+from ldpnet.problems.records import Absent
 from ldpnet.runtime.blueprint import describe_model
 from ldpnet.runtime.folder import FORMAT, RunFolder, read_json, write_json
 from ldpnet.runtime.job import AgentJob, Ending, Job
 from ldpnet.runtime.limits import DESCRIPTORS_PER_AGENT, most_descriptors
 from ldpnet.runtime.metrics import MetricsReader
+from ldpnet.runtime.provenance import (
+    config_fingerprint,
+    constants,
+    data_fingerprint,
+    graph_fingerprint,
+    versions,
+)
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.runtime.summary import summarize
 from ldpnet.runtime.telemetry import Evaluations
@@ -40,13 +39,6 @@ EVALUATED_ROWS = 2500
 FEWEST_EVALUATIONS = 10
 DRAWN_AGENTS = 300
 FEWEST_BETWEEN_CHECKPOINTS = 50
-
-
-@cache
-def versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {
-        name: version(name) for name in ("ldpnet", "numpy", "scipy")
-    }
 
 
 def _public_settings(setup: Setup) -> dict[str, Any]:
@@ -123,37 +115,6 @@ def open_run(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
     }
     write_json(folder.manifest, manifest)
     return plan_job(setup, outlook, folder)
-
-
-def data_fingerprint(setup: Setup) -> str:
-    return fingerprint([*setup.problem.shards, setup.problem.test])
-
-
-def constants(setup: Setup) -> list[Any]:
-    """What δ takes from the model, which may have come from Python and so be in no config."""
-    model = setup.config.model
-    return [type(model).__name__, len(setup.plans[0].start), model.clip, model.clip_norm, model.l2]
-
-
-def graph_fingerprint(setup: Setup) -> str:
-    weights = [
-        (m.indptr.tolist(), m.indices.tolist(), m.data.tolist())
-        for m in (setup.network.theta, setup.network.psi)
-    ]
-    return hashlib.sha256(json.dumps([setup.network.names, weights]).encode()).hexdigest()
-
-
-def config_fingerprint(values: dict[str, Any], config: Config) -> str:
-    """Of the settings but `rounds`, and of the users' code that they name."""
-    code = [type(section).__module__ for section in vars(config).values()]
-    if (
-        isinstance(config.model, NamedModule)
-        and (file := Path(str(config.model.module).rpartition(":")[0])).is_file()
-    ):
-        code.append(FILE_MODULE + hashlib.sha256(file.read_bytes()).hexdigest())
-    parts = [values | {"rounds": None}, [module for module in code if module.startswith(FILE_MODULE)]]
-    parts = json.loads(json.dumps(parts), parse_int=float)  # Reading a config turns 1.0 into 1.
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 def _evaluations(config: Config, agents: int) -> Evaluations:

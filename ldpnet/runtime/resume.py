@@ -19,7 +19,7 @@ from ldpnet.errors import InputError
 from ldpnet.problems.models import MODELS, Model
 from ldpnet.problems.supplied import Supplied
 from ldpnet.randomness import Key
-from ldpnet.runtime import launch
+from ldpnet.runtime import launch, provenance
 from ldpnet.runtime.checkpoint import read_checkpoint
 from ldpnet.runtime.folder import RunFolder, read_json, write_json, write_whole
 from ldpnet.runtime.forecast import forecast
@@ -50,7 +50,7 @@ def rebuild(folder: RunFolder, model: Model | None = None, settings: dict[str, A
         setup = compile_config(
             config, supplied, Key(folder.key.read_bytes(), secure=True) if config.secure else None
         )
-    if launch.data_fingerprint(setup) != manifest["data_fingerprint"]:
+    if provenance.data_fingerprint(setup) != manifest["data_fingerprint"]:
         raise InputError(
             f"the data is not what {folder.path} ran on: the files, or config.yaml, have changed"
         )
@@ -119,16 +119,16 @@ def reopen_run(
 def _refuse_changes(
     folder: RunFolder, manifest: dict[str, Any], values: dict[str, Any], setup: Setup
 ) -> None:
-    settings = launch.config_fingerprint(values, setup.config)
+    settings = provenance.config_fingerprint(values, setup.config)
     if settings != manifest.get("config_fingerprint", settings) or values.get("rounds") not in (
         manifest["rounds"],
         manifest.get("earlier_rounds"),
     ):
         raise InputError(f"{folder.config}, or code that it names, has changed; --rounds extends a run")
-    constants = launch.constants(setup)
+    constants = provenance.constants(setup)
     if constants != manifest.get("constants", constants):
         raise InputError("the model's size, clip or regularizer is not what this run had")
-    if (graph := launch.graph_fingerprint(setup)) != manifest.get("graph_fingerprint", graph):
+    if (graph := provenance.graph_fingerprint(setup)) != manifest.get("graph_fingerprint", graph):
         raise InputError(f"the graph is not what {folder.path} ran on")
 
 
@@ -136,7 +136,7 @@ def _refuse_unchecked_repeats(manifest: dict[str, Any], setup: Setup) -> None:
     """Rounds that no trace holds are sent again on trust. The same noise on another gradient would cancel."""
     if not setup.config.secure or (setup.config.trace != "none" and not manifest.get("remote")):
         return
-    if manifest["versions"] != launch.versions():
+    if manifest["versions"] != provenance.versions():
         doubt = f"it used {manifest['versions']}, and other versions may round otherwise"
     elif type(setup.config.model) not in MODELS.values():
         doubt = "its model may have changed, or round otherwise"

@@ -58,10 +58,6 @@ class Link:
     rotation: Rotation | None = None
     member_of: tuple[int, ...] = ()
 
-    @property
-    def longest_delay(self) -> int:
-        return self.delay + self.jitter + (self.reorder > 0) + (self.duplicate > 0)
-
     def fates(self, block: int) -> list[tuple[int, ...]]:
         """For each exchange of a block, after how many rounds each copy of its frame arrives."""
         rng = self.key.generator(self.sender, f"link to {self.receiver}", block)

@@ -92,7 +92,14 @@ class Simulation:
             if crew.advance(crew.inboxes[0].mix()):
                 self.account(index, crew.reports()[0])
         delay = (
-            max((link.longest_delay for link in plan.incoming.values()), default=0) * plan.algorithm.exchanges
+            max(
+                (
+                    link.delay + link.jitter + bool(link.reorder) + bool(link.duplicate)
+                    for link in plan.incoming.values()
+                ),
+                default=0,
+            )
+            * plan.algorithm.exchanges
         )
         assert crew.inboxes[0].queued <= len(plan.in_neighbours) * (plan.agents + 2 * delay), "a queue grew"
         assert crew.inboxes[0].malformed == 0
