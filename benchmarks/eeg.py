@@ -13,9 +13,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import make_pipeline
 
 import ldpnet
-from ldpnet.config.arguments import interpret
-from ldpnet.config.load import prepare
-from ldpnet.problems.eeg import CHANNELS, MotorImagery
+from ldpnet.data.eeg import CHANNELS, MotorImagery
+from ldpnet.planning.arguments import interpret
+from ldpnet.planning.load import prepare
 
 
 def eegnet(settings: dict[str, object]) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ldpnet.arrays import Array, Floats
-from ldpnet.problems.datasets import Table
+from ldpnet.data.datasets import Table
 
 
 @dataclass(frozen=True, kw_only=True)

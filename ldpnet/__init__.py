@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ldpnet.api import check, custom_model, load, resume, run, torch_model, verify
     from ldpnet.errors import InputError, RunError
-    from ldpnet.runtime.result import Result
+    from ldpnet.store.result import Result
 
 __all__ = [
     "InputError",

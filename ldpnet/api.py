@@ -10,22 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from ldpnet.arrays import Floats
-from ldpnet.config.arguments import ConfigArgument, interpret
-from ldpnet.config.load import prepare
-from ldpnet.config.setup import Setup
 from ldpnet.config.validate import validate_options
 from ldpnet.errors import InputError, RunError
-from ldpnet.problems.custom import FunctionModel, RecordFunction
-from ldpnet.problems.models import Model
-from ldpnet.problems.neural import GivenModule, Neural
-from ldpnet.runtime.folder import RunFolder, claim_folder
+from ldpnet.models.base import Model
+from ldpnet.models.custom import FunctionModel, RecordFunction
+from ldpnet.models.neural import GivenModule, Neural
+from ldpnet.planning.arguments import ConfigArgument, interpret
+from ldpnet.planning.load import prepare
+from ldpnet.planning.setup import Setup
 from ldpnet.runtime.forecast import forecast
 from ldpnet.runtime.job import Job
 from ldpnet.runtime.launch import execute, open_run, refuse_unrunnable
-from ldpnet.runtime.result import Result
 from ldpnet.runtime.resume import reopen_run
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.runtime.verify import Verdict, verify_run
+from ldpnet.store.folder import RunFolder, claim_folder
+from ldpnet.store.result import Result
 
 PathArgument = str | os.PathLike[str]
 

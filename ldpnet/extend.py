@@ -2,9 +2,9 @@
 
 from ldpnet.agents.algorithm import Algorithm, Channel, Position, Round
 from ldpnet.agents.mechanisms import Quantizer
-from ldpnet.problems.datasets import Table
-from ldpnet.problems.models import Model
-from ldpnet.problems.records import Records
+from ldpnet.data.datasets import Table
+from ldpnet.models.base import Model
+from ldpnet.records import Records
 from ldpnet.topology.graphs import GraphKind
 
 __all__ = ["Algorithm", "Channel", "GraphKind", "Model", "Position", "Quantizer", "Records", "Round", "Table"]

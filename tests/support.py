@@ -15,8 +15,8 @@ from click.testing import CliRunner
 from ldpnet.agents.mixing import Mixers
 from ldpnet.agents.stack import Stack
 from ldpnet.cli import cli
-from ldpnet.config.arguments import interpret
-from ldpnet.config.load import prepare
+from ldpnet.planning.arguments import interpret
+from ldpnet.planning.load import prepare
 
 ROOT = Path(__file__).parents[1]
 FIVE = [[0, 1], [1, 2], [2, 3], [3, 4], [4, 0], [0, 2], [0, 3]]

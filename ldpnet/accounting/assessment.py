@@ -9,7 +9,7 @@ from ldpnet.accounting.tally import Tally, expected_tally, predict
 from ldpnet.accounting.terms import Terms, Uncovered
 from ldpnet.accounting.unlimited import unlimited_loss
 from ldpnet.agents.plan import Plan
-from ldpnet.agents.schedules import Schedule, Tabulated
+from ldpnet.schedules import Schedule, Tabulated
 
 
 def loss_figures(loss: Loss) -> dict[str, Any]:

@@ -13,10 +13,10 @@ from ldpnet.agents.phases import Phases
 from ldpnet.agents.plan import Plan
 from ldpnet.agents.rivals import Alone, DecentralizedSgd, Weakening
 from ldpnet.agents.tracking import Tracking
-from ldpnet.problems.custom import FunctionModel
-from ldpnet.problems.models import MODELS, Mean, Model
-from ldpnet.problems.neural import NEURAL_MODELS, GivenModule
-from ldpnet.problems.records import RowBounds
+from ldpnet.models.base import MODELS, Mean, Model
+from ldpnet.models.custom import FunctionModel
+from ldpnet.models.neural import NEURAL_MODELS, GivenModule
+from ldpnet.records import RowBounds
 
 Proof = Literal["rounding", "smooth", "laplace", "gaussian_messages", "gaussian", "local", "silence"]
 # By exact class: a subclass may change what is sent, so it does not inherit a proof.

@@ -17,9 +17,9 @@ from ldpnet.accounting.response import transitions
 from ldpnet.accounting.tally import Tally
 from ldpnet.accounting.terms import Terms
 from ldpnet.agents.plan import Plan
-from ldpnet.agents.schedules import PowerLaw, Tabulated
 from ldpnet.arrays import Floats
-from ldpnet.problems.followed import Followed
+from ldpnet.data.followed import Followed
+from ldpnet.schedules import PowerLaw, Tabulated
 
 # The tail is the looser part, so it starts no earlier than this.
 EARLIEST_TAIL = 2000

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 import numpy as np
 from annotated_types import Ge, Le
 
-from ldpnet.agents.schedules import Offset, PowerLaw, Schedule
 from ldpnet.arrays import Flags, Floats, Ints
+from ldpnet.data.gradients import GradientMode
 from ldpnet.options import Options, Positive, Shape
-from ldpnet.problems.gradients import GradientMode
+from ldpnet.schedules import Offset, PowerLaw, Schedule
 
 if TYPE_CHECKING:
     from ldpnet.topology.network import Network

@@ -13,9 +13,9 @@ from annotated_types import Gt, Le
 
 from ldpnet.agents.mechanisms import Quantizer
 from ldpnet.agents.noise import EpsilonTargets
-from ldpnet.agents.schedules import PowerLaw, Schedule, ScheduleOptions
 from ldpnet.arrays import AgentName, Floats, Ints
 from ldpnet.options import PerAgent, Positive, per_agent
+from ldpnet.schedules import PowerLaw, Schedule, ScheduleOptions
 
 EPSILON_PER_COORDINATE = 2.5
 LARGEST_EPSILON = 100.0

@@ -6,10 +6,10 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from annotated_types import Ge, Le
 
-from ldpnet.agents.schedules import Schedule, ScheduleOptions
 from ldpnet.arrays import AgentName, Floats
 from ldpnet.errors import SettingError
 from ldpnet.options import Options, PerAgent, Positive, PositiveCount, Probability
+from ldpnet.schedules import Schedule, ScheduleOptions
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from ldpnet.agents.mechanisms import OnMessages, Quantizer, Targets
-from ldpnet.agents.schedules import Schedule, ScheduleOptions
 from ldpnet.arrays import AgentName, Floats
 from ldpnet.options import PerAgent, Positive, Probability, per_agent
+from ldpnet.schedules import Schedule, ScheduleOptions
 
 # The grid is half the noise's scale. Rounding to it adds at most 2 % to the variance.
 STEPS_PER_SCALE = 2

@@ -8,10 +8,10 @@ import numpy as np
 
 from ldpnet.agents.algorithm import Algorithm, Channel, Position, Round, State, StepOptions
 from ldpnet.agents.rivals import Alone, Choco, FedAvg
-from ldpnet.agents.schedules import Chained, Schedule
 from ldpnet.arrays import Floats
 from ldpnet.errors import SettingError
 from ldpnet.options import PositiveCount, Shape
+from ldpnet.schedules import Chained, Schedule
 
 if TYPE_CHECKING:
     from ldpnet.topology.network import Network

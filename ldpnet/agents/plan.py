@@ -8,14 +8,14 @@ from ldpnet.agents.algorithm import Algorithm, Channel
 from ldpnet.agents.hostile import Hostility
 from ldpnet.agents.ledger import Ledger
 from ldpnet.agents.mechanisms import Mechanism, Targets
-from ldpnet.agents.schedules import Schedule
 from ldpnet.arrays import AgentName, Flags, Floats, Ints
-from ldpnet.problems.followed import Feed
-from ldpnet.problems.gradients import Shard
-from ldpnet.problems.models import Model
-from ldpnet.problems.personal import Personal
-from ldpnet.problems.streams import Arrivals
+from ldpnet.data.followed import Feed
+from ldpnet.data.gradients import Shard
+from ldpnet.data.streams import Arrivals
+from ldpnet.models.base import Model
+from ldpnet.models.personal import Personal
 from ldpnet.randomness import Key
+from ldpnet.schedules import Schedule
 from ldpnet.topology.faults import Link, Presence
 
 

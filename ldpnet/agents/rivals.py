@@ -12,9 +12,9 @@ from annotated_types import Gt, Le
 from ldpnet.agents.aggregation import Rule, aggregate
 from ldpnet.agents.algorithm import Algorithm, Broadcasting, Channel, Position, Round, State
 from ldpnet.agents.robust import refuse_too_few
-from ldpnet.agents.schedules import Decay, Offset, PowerLaw, Schedule
 from ldpnet.arrays import Floats
 from ldpnet.options import Count, Options, PositiveCount, Shape
+from ldpnet.schedules import Decay, Offset, PowerLaw, Schedule
 
 if TYPE_CHECKING:
     from ldpnet.topology.network import Network

@@ -8,10 +8,10 @@ import numpy as np
 from ldpnet.agents.local import UNIFORMS, LocalMechanism, sampled_coordinates
 from ldpnet.agents.plan import Plan
 from ldpnet.arrays import Floats
-from ldpnet.problems.gradients import Combine, LocalGradient
-from ldpnet.problems.models import LeastSquares, LinearModel, Logistic, Mean
-from ldpnet.problems.records import Records, shrink_factors
-from ldpnet.problems.sensor import Sensor
+from ldpnet.data.gradients import Combine, LocalGradient
+from ldpnet.data.sensor import Sensor
+from ldpnet.models.base import LeastSquares, LinearModel, Logistic, Mean
+from ldpnet.records import Records, shrink_factors
 
 # Stacking copies the shards, and pays only where each is small.
 STACKED_NUMBERS = 50_000_000

@@ -14,9 +14,9 @@ from ldpnet.agents.noise import Gaussian
 from ldpnet.agents.plan import Plan
 from ldpnet.agents.sources import GradientSource, gradient_source, together
 from ldpnet.arrays import Flags, Floats
+from ldpnet.data.followed import Feed
+from ldpnet.data.gradients import LocalGradient
 from ldpnet.errors import AgentError, InputError, StreamEnded
-from ldpnet.problems.followed import Feed
-from ldpnet.problems.gradients import LocalGradient
 from ldpnet.randomness import rounds_per_block
 
 # Beyond this a float has too few bits behind the point for rounding to be random at the stated odds.

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from ldpnet.agents.algorithm import Broadcasting, Channel, Position, Round, State
-from ldpnet.agents.schedules import Schedule, Tabulated
 from ldpnet.arrays import Floats
 from ldpnet.options import Shape
+from ldpnet.schedules import Schedule, Tabulated
 from ldpnet.topology.gains import GainKind, gain_table
 
 if TYPE_CHECKING:

@@ -40,9 +40,9 @@ def predict(
     from ldpnet.config.source import Source
     from ldpnet.config.validate import validate_options
     from ldpnet.files.sheet import Reading
-    from ldpnet.runtime.folder import RunFolder
-    from ldpnet.runtime.metrics import csv_text
     from ldpnet.runtime.predictor import Predictor
+    from ldpnet.store.folder import RunFolder
+    from ldpnet.store.metrics import csv_text
     from ldpnet.views.tables import describe_export
 
     reading = Source({})

@@ -21,10 +21,10 @@ from ldpnet.errors import InputError, RunError
 from ldpnet.views import text
 
 if TYPE_CHECKING:
-    from ldpnet.config.setup import Setup
-    from ldpnet.runtime.folder import RunFolder
+    from ldpnet.planning.setup import Setup
     from ldpnet.runtime.job import Job
     from ldpnet.runtime.signals import StopRequest
+    from ldpnet.store.folder import RunFolder
     from ldpnet.views.display import Display
 
 EXIT_STATUS = {"complete": 0, "interrupted": 130, "failed": 1}
@@ -54,9 +54,9 @@ def init(example: str | None, out: Path | None) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def check(config: Path, overrides: tuple[str, ...], as_json: bool) -> None:
     """Show CONFIG's graph, predicted δ and problems. Starts nothing."""
-    from ldpnet.config.load import prepare
-    from ldpnet.runtime.folder import to_json
+    from ldpnet.planning.load import prepare
     from ldpnet.runtime.forecast import forecast
+    from ldpnet.store.folder import to_json
     from ldpnet.views.display import open_display
 
     outlook = forecast(prepare(config_source(config, overrides)))
@@ -76,11 +76,11 @@ def run(
     config: Path, out: Path | None, overrides: tuple[str, ...], engine: str | None, log_format: str
 ) -> None:
     """Check CONFIG, run it, and show it live."""
-    from ldpnet.config.load import prepare
-    from ldpnet.runtime.folder import RunFolder, claim_folder
+    from ldpnet.planning.load import prepare
     from ldpnet.runtime.forecast import forecast
     from ldpnet.runtime.launch import open_run, refuse_unrunnable
     from ldpnet.runtime.signals import StopRequest
+    from ldpnet.store.folder import RunFolder, claim_folder
     from ldpnet.views.display import open_display
 
     source = config_source(config, overrides)
@@ -133,9 +133,9 @@ def _carry_out(
 @click.option("--jobs", type=click.IntRange(min=1), help="For a comparison or sweep: runs at a time.")
 def resume(folder: Path, rounds: int | None, engine: str | None, log_format: str, jobs: int | None) -> None:
     """Go on with the run, comparison or sweep in FOLDER."""
-    from ldpnet.runtime.folder import RunFolder, read_json
     from ldpnet.runtime.resume import reopen_run
     from ldpnet.runtime.signals import StopRequest
+    from ldpnet.store.folder import RunFolder, read_json
     from ldpnet.views.display import open_display
 
     if (folder / "experiment.json").is_file():
@@ -157,8 +157,8 @@ def resume(folder: Path, rounds: int | None, engine: str | None, log_format: str
 @log_format_option
 def watch(folder: Path, log_format: str) -> None:
     """Follow the run in FOLDER, while it goes on or after it."""
-    from ldpnet.runtime.folder import RunFolder
-    from ldpnet.runtime.follow import Follower
+    from ldpnet.store.folder import RunFolder
+    from ldpnet.store.follow import Follower
     from ldpnet.views import watch as view
     from ldpnet.views.display import open_display
 

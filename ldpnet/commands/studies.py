@@ -33,9 +33,9 @@ def audit(
     as_json: bool,
 ) -> None:
     """Measure a lower limit on each δ, and fail if it exceeds the certified one."""
-    from ldpnet.config.load import prepare, to_yaml
     from ldpnet.experiments import audit as experiment
-    from ldpnet.runtime.folder import claim_folder, to_json, write_json
+    from ldpnet.planning.load import prepare, to_yaml
+    from ldpnet.store.folder import claim_folder, to_json, write_json
     from ldpnet.views.audit import describe_audit, progress_bar
 
     setup = prepare(config_source(config, overrides))
@@ -146,7 +146,7 @@ def sweep(
 @click.option("--out", type=PATH, help="A new folder for the page and its figures. Default: FOLDER/report.")
 def report(folder: Path, out: Path | None) -> None:
     """Write a page and figures about the run, comparison, sweep or audit in FOLDER."""
-    from ldpnet.report.page import write_report
+    from ldpnet.views.report.page import write_report
 
     if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} already exists and is not empty; choose another --out")

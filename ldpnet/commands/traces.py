@@ -35,7 +35,7 @@ def replay(
     log_format: str,
 ) -> None:
     """Play the trace in PATH: a run folder, a trace folder or one trace file."""
-    from ldpnet.runtime.replay import Replay
+    from ldpnet.store.replay import Replay
     from ldpnet.views.display import open_display
     from ldpnet.views.playback import dump, play
 
@@ -55,8 +55,8 @@ def replay(
 
 
 def _verify(path: Path) -> None:
-    from ldpnet.runtime.folder import RunFolder
     from ldpnet.runtime.verify import verify_run
+    from ldpnet.store.folder import RunFolder
 
     homes = [RunFolder(p) for p in (path, *path.absolute().parents[:2]) if RunFolder(p).manifest.is_file()]
     if (
@@ -107,12 +107,12 @@ def attack(
 ) -> None:
     """Recover records from TRACE, a trace folder or a run folder, as an eavesdropper would."""
     from ldpnet.experiments import attack as experiment
-    from ldpnet.report.reconstructions import draw_loot
-    from ldpnet.runtime.folder import FORMAT, RunFolder, claim_folder, to_json, write_json
-    from ldpnet.runtime.replay import Replay
     from ldpnet.runtime.resume import rebuild
+    from ldpnet.store.folder import FORMAT, RunFolder, claim_folder, to_json, write_json
+    from ldpnet.store.replay import Replay
     from ldpnet.views.attack import describe_attack
     from ldpnet.views.audit import progress_bar
+    from ldpnet.views.report.reconstructions import draw_loot
 
     replay, plan = Replay(trace), experiment.Attack(round_, **options)
     headers = experiment.victims(replay, agents)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from ldpnet.agents.hostile import SCALES, Behaviour, Hostility
 from ldpnet.agents.plan import Plan
 from ldpnet.arrays import AgentName
+from ldpnet.data.followed import Followed
 from ldpnet.errors import SettingError, did_you_mean
 from ldpnet.options import Count, Options, Positive
-from ldpnet.problems.followed import Followed
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,15 +14,15 @@ import cloudpickle
 from ldpnet.agents.algorithm import Algorithm
 from ldpnet.agents.catalogue import ALGORITHMS, MECHANISMS
 from ldpnet.agents.mechanisms import Mechanism
+from ldpnet.data.datasets import DataSource
+from ldpnet.data.named import DATASETS
+from ldpnet.data.own import OwnFile
+from ldpnet.data.partition import PARTITIONS, Partition
+from ldpnet.data.planned import Planned
+from ldpnet.data.supplied import Arrays
 from ldpnet.errors import SettingError, did_you_mean
-from ldpnet.problems.datasets import DataSource
-from ldpnet.problems.models import MODELS, Model
-from ldpnet.problems.named import DATASETS
-from ldpnet.problems.neural import NEURAL_MODELS
-from ldpnet.problems.own import OwnFile
-from ldpnet.problems.partition import PARTITIONS, Partition
-from ldpnet.problems.planned import Planned
-from ldpnet.problems.supplied import Arrays
+from ldpnet.models.base import MODELS, Model
+from ldpnet.models.neural import NEURAL_MODELS
 from ldpnet.topology.graph_files import GraphFile
 from ldpnet.topology.graphs import GRAPHS, GraphKind
 

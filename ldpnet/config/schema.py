@@ -10,10 +10,10 @@ from ldpnet.agents.mechanisms import Mechanism, Rounding
 from ldpnet.agents.tracking import Tracking
 from ldpnet.config.byzantine import Byzantine
 from ldpnet.config.faults import Faults
+from ldpnet.data.datasets import DataSource
+from ldpnet.models.base import Model
+from ldpnet.models.personal import Personalize
 from ldpnet.options import Fraction, Options, Positive, PositiveCount, Probability
-from ldpnet.problems.datasets import DataSource
-from ldpnet.problems.models import Model
-from ldpnet.problems.personal import Personalize
 from ldpnet.topology.graphs import GraphKind
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from ldpnet.agents.plan import Plan
 from ldpnet.arrays import Floats
-from ldpnet.problems.models import LeastSquares, Mean
-from ldpnet.problems.records import Records, RowBounds
+from ldpnet.models.base import LeastSquares, Mean
+from ldpnet.records import Records, RowBounds
 
 FAR = 1e3
 

@@ -9,18 +9,18 @@ from typing import Any, Literal
 import numpy as np
 
 from ldpnet.config.kinds import FAMILIES
-from ldpnet.config.setup import Setup
 from ldpnet.config.validate import validate_member
+from ldpnet.data.gradients import LocalGradient
 from ldpnet.errors import InputError, did_you_mean
 from ldpnet.experiments.eavesdropping import Eavesdropper
 from ldpnet.experiments.inversion import closed_form, match_gradient
-from ldpnet.problems.gradients import LocalGradient
-from ldpnet.problems.models import Model
-from ldpnet.problems.neural import Neural
-from ldpnet.problems.records import Records
-from ldpnet.runtime.folder import RunFolder
-from ldpnet.runtime.journal import connected
-from ldpnet.runtime.replay import Replay
+from ldpnet.models.base import Model
+from ldpnet.models.neural import Neural
+from ldpnet.planning.setup import Setup
+from ldpnet.records import Records
+from ldpnet.store.folder import RunFolder
+from ldpnet.store.journal import connected
+from ldpnet.store.replay import Replay
 
 MOST_RECORDS = 8
 BEST_PSNR = 100.0

@@ -20,9 +20,9 @@ from ldpnet.agents.mixing import Mixers
 from ldpnet.agents.plan import Plan
 from ldpnet.agents.stack import Release, Stack
 from ldpnet.arrays import Floats
-from ldpnet.config.setup import Setup
 from ldpnet.errors import InputError
 from ldpnet.experiments.adjacent import AdjacentGradient, extreme_records, replaced_weights
+from ldpnet.planning.setup import Setup
 from ldpnet.randomness import Key
 from ldpnet.runtime.provenance import versions
 

@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from ldpnet.config.load import prepare
-from ldpnet.config.setup import Setup
 from ldpnet.config.source import Source
 from ldpnet.errors import InputError, RunError
-from ldpnet.runtime.folder import RunFolder, claim_folder
+from ldpnet.planning.load import prepare
+from ldpnet.planning.setup import Setup
 from ldpnet.runtime.forecast import forecast
 from ldpnet.runtime.launch import execute, open_run, refuse_unrunnable
-from ldpnet.runtime.result import Result
 from ldpnet.runtime.signals import StopRequest
+from ldpnet.store.folder import RunFolder, claim_folder
+from ldpnet.store.result import Result
 
 MEASURES = (
     "accuracy",

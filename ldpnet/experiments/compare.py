@@ -10,16 +10,16 @@ import numpy as np
 
 from ldpnet.agents.mechanisms import Targets
 from ldpnet.agents.phases import Phases
-from ldpnet.config.load import located, prepare
 from ldpnet.config.schema import CompareOptions, SweepOptions
-from ldpnet.config.setup import network_of
 from ldpnet.config.source import Source
 from ldpnet.config.validate import to_plain, validate_options
+from ldpnet.data.datasets import SplitSource
 from ldpnet.errors import InputError, SettingError
 from ldpnet.experiments.cells import Cell, Outcome
 from ldpnet.experiments.pool import Store
 from ldpnet.experiments.study import Group, Study, combinations, validated
-from ldpnet.problems.datasets import SplitSource
+from ldpnet.planning.load import located, prepare
+from ldpnet.planning.setup import network_of
 
 ALONE, CENTRAL = "alone", "central"
 TUNING_SEEDS = 1_000_000

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from ldpnet.agents.schedules import PowerLaw, Schedule, Tabulated
 from ldpnet.arrays import Floats
 from ldpnet.errors import InputError
-from ldpnet.runtime.replay import Message, Replay
+from ldpnet.schedules import PowerLaw, Schedule, Tabulated
+from ldpnet.store.replay import Message, Replay
 
 SOLVED = ("tracking", "dsgd", "weakening")
 # The variance that each mechanism adds, in squared grid steps. Plain rounding averages 1/6.

@@ -9,9 +9,9 @@ from scipy import optimize
 
 from ldpnet.arrays import Floats
 from ldpnet.experiments.eavesdropping import Estimate
-from ldpnet.problems.models import LeastSquares, LinearModel, Logistic, Model
-from ldpnet.problems.neural import Neural
-from ldpnet.problems.records import Records
+from ldpnet.models.base import LeastSquares, LinearModel, Logistic, Model
+from ldpnet.models.neural import Neural
+from ldpnet.records import Records
 
 # How strongly the adaptive attacker believes that neighbouring pixels are alike, in nats per unit of
 # difference.
@@ -51,7 +51,7 @@ def match_gradient(
     """
     import torch
 
-    from ldpnet.problems.functional import seeded, tensor
+    from ldpnet.models.functional import seeded, tensor
 
     assert model.shape and model.outputs
     network, size, shape = model.network, count * math.prod(model.shape), model.shape

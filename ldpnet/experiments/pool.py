@@ -13,10 +13,10 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
-from ldpnet.config.setup import Setup
 from ldpnet.experiments.cells import Cell, Outcome, run_cell, run_setup
-from ldpnet.runtime.folder import to_json
-from ldpnet.runtime.metrics import Tail
+from ldpnet.planning.setup import Setup
+from ldpnet.store.folder import to_json
+from ldpnet.store.metrics import Tail
 
 Runner = Callable[[Sequence[Cell]], Iterator[tuple[Cell, Outcome]]]
 
@@ -116,7 +116,7 @@ class RayWorkers:
     """Cells as Ray tasks. Each is prepared here and sent with its data, as nodes may not have the files."""
 
     def __init__(self, address: str | None, jobs: int | None) -> None:
-        from ldpnet.runtime.cluster import connected_to_ray
+        from ldpnet.runtime.engines.cluster import connected_to_ray
 
         self._cleanup = contextlib.ExitStack()
         self._ray = self._cleanup.enter_context(connected_to_ray(address))

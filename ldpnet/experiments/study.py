@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ldpnet.config.load import located
 from ldpnet.config.schema import Config
-from ldpnet.config.setup import network_of, problem_of
 from ldpnet.config.source import Source
 from ldpnet.config.validate import validate
+from ldpnet.data.supplied import Supplied
 from ldpnet.errors import InputError
 from ldpnet.experiments.cells import MEASURES, Cell, Outcome
 from ldpnet.experiments.pool import Store
-from ldpnet.problems.records import fingerprint
-from ldpnet.problems.supplied import Supplied
-from ldpnet.runtime.folder import FORMAT, claim_folder, read_json, write_json
-from ldpnet.runtime.metrics import csv_text
+from ldpnet.planning.load import located
+from ldpnet.planning.setup import network_of, problem_of
+from ldpnet.records import fingerprint
 from ldpnet.runtime.provenance import versions
+from ldpnet.store.folder import FORMAT, claim_folder, read_json, write_json
+from ldpnet.store.metrics import csv_text
 
 MAX_CELLS = 100_000
 EVALUATIONS = 40

@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from ldpnet.config.setup import Setup
 from ldpnet.config.validate import to_plain
+from ldpnet.planning.setup import Setup
 
 
 def describe_model(setup: Setup) -> dict[str, Any]:

@@ -9,10 +9,10 @@ import numpy as np
 from ldpnet.agents.algorithm import State
 from ldpnet.agents.stack import Release, Stack
 from ldpnet.arrays import Floats
-from ldpnet.problems.records import Records
+from ldpnet.records import Records
 from ldpnet.runtime.job import AgentJob
-from ldpnet.runtime.journal import connected
 from ldpnet.runtime.telemetry import Report, Snapshot
+from ldpnet.store.journal import connected
 from ldpnet.transport.inbox import Inbox
 from ldpnet.transport.outbox import Outbox
 from ldpnet.transport.packing import entropy

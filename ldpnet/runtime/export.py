@@ -7,10 +7,10 @@ import numpy as np
 
 from ldpnet.accounting.terms import Terms
 from ldpnet.arrays import AgentName, Floats
-from ldpnet.problems.scores import score
-from ldpnet.runtime.folder import FORMAT, write_json
+from ldpnet.models.scores import score
 from ldpnet.runtime.job import Job
 from ldpnet.runtime.telemetry import Snapshot
+from ldpnet.store.folder import FORMAT, write_json
 
 MOST_NUMBERS = 2_000_000
 
@@ -47,8 +47,8 @@ def export_models(job: Job, snapshots: Sequence[Snapshot], summary: dict[str, An
 def _write(
     job: Job, thetas: dict[AgentName, Floats], source: str, reason: str, delta: float, exact: bool
 ) -> dict[str, Any]:
-    if not reason and (job.blueprint["preprocessing"] or {}).get("private"):
-        reason = "its parameters are, but its preprocessing was fitted on the private data"
+    if not reason and job.uncovered:
+        reason = "the private data was read outside the mechanism"
     facts = {
         "source": source,
         "covered": not reason,

@@ -11,13 +11,13 @@ from ldpnet.agents.local import LocalMechanism
 from ldpnet.agents.mechanisms import Encoder, Rounding
 from ldpnet.agents.noise import STEPS_PER_SCALE, Gaussian, MessageNoise
 from ldpnet.agents.plan import Plan
-from ldpnet.agents.schedules import Tabulated
 from ldpnet.agents.tracking import Tracking
 from ldpnet.config.schema import Config
-from ldpnet.config.setup import Setup
-from ldpnet.config.targets import mechanism_option
 from ldpnet.config.validate import to_plain
-from ldpnet.runtime.folder import FORMAT
+from ldpnet.planning.setup import Setup
+from ldpnet.planning.targets import mechanism_option
+from ldpnet.schedules import Tabulated
+from ldpnet.store.folder import FORMAT
 from ldpnet.transport.outbox import audiences
 from ldpnet.transport.records import record
 from ldpnet.transport.wire import encode, pack_part
@@ -43,7 +43,7 @@ def forecast(setup: Setup) -> dict[str, Any]:
         ),
         "trace_bytes": 0 if config.trace == "none" else _trace_bytes(setup.plans),
         "warnings": setup.warnings,
-        "caveats": problem.caveats,
+        "caveats": [caveat.text for caveat in problem.caveats],
         "graph_notes": network.notes,
         "data": {
             "training_rows": sum(size or 0 for size in problem.sizes),

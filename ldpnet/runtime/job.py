@@ -7,9 +7,9 @@ from typing import Any, Literal
 from ldpnet.accounting.terms import Terms, Uncovered
 from ldpnet.agents.plan import Plan
 from ldpnet.arrays import AgentName
-from ldpnet.problems.records import Absent, Records
-from ldpnet.runtime.folder import RunFolder
+from ldpnet.records import Absent, Records
 from ldpnet.runtime.telemetry import Evaluations
+from ldpnet.store.folder import RunFolder
 from ldpnet.transport.site import Site
 
 Status = Literal["complete", "interrupted", "failed"]
@@ -51,6 +51,7 @@ class Job:
     solves: bool
     heterogeneity: bool
     target_gap: float | None
+    uncovered: bool
     exposed_before: list[int] = field(default_factory=list)
 
     @property

@@ -10,18 +10,16 @@ from typing import Any
 
 from ldpnet.accounting.tally import Tally
 from ldpnet.agents.phases import Phases
-from ldpnet.config.load import to_yaml
 from ldpnet.config.schema import Config
-from ldpnet.config.setup import Setup
 from ldpnet.config.validate import to_plain
+from ldpnet.data.followed import Followed
 from ldpnet.errors import InputError, RunError
-from ldpnet.problems.followed import Followed
-from ldpnet.problems.records import Absent
+from ldpnet.planning.load import to_yaml
+from ldpnet.planning.setup import Setup
+from ldpnet.records import Absent
 from ldpnet.runtime.blueprint import describe_model
-from ldpnet.runtime.folder import FORMAT, RunFolder, read_json, write_json
+from ldpnet.runtime.engines.limits import DESCRIPTORS_PER_AGENT, most_descriptors
 from ldpnet.runtime.job import AgentJob, Ending, Job
-from ldpnet.runtime.limits import DESCRIPTORS_PER_AGENT, most_descriptors
-from ldpnet.runtime.metrics import MetricsReader
 from ldpnet.runtime.provenance import (
     config_fingerprint,
     constants,
@@ -32,6 +30,8 @@ from ldpnet.runtime.provenance import (
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.runtime.summary import summarize
 from ldpnet.runtime.telemetry import Evaluations
+from ldpnet.store.folder import FORMAT, RunFolder, read_json, write_json
+from ldpnet.store.metrics import MetricsReader
 from ldpnet.transport.trace import trace_header
 
 # One evaluation tries every agent's θ on every agent's records, so larger networks get fewer.
@@ -171,6 +171,7 @@ def plan_job(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
         config.monitor.gap and config.model.has_optimum,
         config.monitor.heterogeneity or isinstance(config.algorithm, Phases),
         config.monitor.target_gap,
+        any(caveat.uncovers for caveat in setup.problem.caveats),
     )
 
 
@@ -179,11 +180,11 @@ def execute(setup: Setup, job: Job, stop: StopRequest, lock: int) -> dict[str, A
     ending = None
     try:
         if setup.config.runtime.engine == "inline":
-            from ldpnet.runtime.inline import run_inline
+            from ldpnet.runtime.engines.inline import run_inline
 
             run_inline(job, stop)
         else:
-            from ldpnet.runtime.processes import run_processes
+            from ldpnet.runtime.engines.processes import run_processes
 
             run_processes(job, setup.config.runtime, stop, lock)
     except KeyboardInterrupt:

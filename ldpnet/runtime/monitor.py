@@ -9,16 +9,16 @@ import numpy as np
 from ldpnet.accounting.loss import Loss
 from ldpnet.accounting.tally import Tally
 from ldpnet.arrays import Floats
-from ldpnet.problems.objective import Objective, mean_losses
-from ldpnet.runtime.checkpoint import write_checkpoint
+from ldpnet.data.objective import Objective, mean_losses
 from ldpnet.runtime.export import export_models, scores_of
-from ldpnet.runtime.folder import write_json
 from ldpnet.runtime.job import Ending, Job
-from ldpnet.runtime.journal import as_it_arrived
-from ldpnet.runtime.metrics import FAULTS, Metric, MetricsReader, MetricsWriter
-from ldpnet.runtime.states import StatesWriter
 from ldpnet.runtime.summary import summarize
 from ldpnet.runtime.telemetry import Report, Snapshot
+from ldpnet.store.checkpoint import write_checkpoint
+from ldpnet.store.folder import write_json
+from ldpnet.store.journal import as_it_arrived
+from ldpnet.store.metrics import FAULTS, Metric, MetricsReader, MetricsWriter
+from ldpnet.store.states import StatesWriter
 from ldpnet.transport.trace import TraceWriter
 
 

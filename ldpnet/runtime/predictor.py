@@ -11,12 +11,12 @@ import numpy as np
 
 from ldpnet.arrays import Floats
 from ldpnet.config.validate import validate_member
+from ldpnet.data.preprocessing import Preprocessing
 from ldpnet.errors import InputError, did_you_mean
 from ldpnet.files.sheet import Reading
-from ldpnet.problems.models import Model
-from ldpnet.problems.preprocessing import Preprocessing
-from ldpnet.problems.records import Records, RowBounds
-from ldpnet.runtime.folder import RunFolder, read_json
+from ldpnet.models.base import Model
+from ldpnet.records import Records, RowBounds
+from ldpnet.store.folder import RunFolder, read_json
 
 
 class Predictor:

@@ -10,9 +10,9 @@ from typing import Any
 
 from ldpnet.config.kinds import FILE_MODULE
 from ldpnet.config.schema import Config
-from ldpnet.config.setup import Setup
-from ldpnet.problems.neural import NamedModule
-from ldpnet.problems.records import fingerprint
+from ldpnet.models.neural import NamedModule
+from ldpnet.planning.setup import Setup
+from ldpnet.records import fingerprint
 
 
 @cache

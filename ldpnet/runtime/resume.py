@@ -10,22 +10,22 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from ldpnet.config.load import located, plain_yaml
-from ldpnet.config.setup import Setup, compile_config
 from ldpnet.config.source import read_source
-from ldpnet.config.targets import with_budgets, with_frozen_targets
 from ldpnet.config.validate import validate
+from ldpnet.data.supplied import Supplied
 from ldpnet.errors import InputError
-from ldpnet.problems.models import MODELS, Model
-from ldpnet.problems.supplied import Supplied
+from ldpnet.models.base import MODELS, Model
+from ldpnet.planning.load import located, plain_yaml
+from ldpnet.planning.setup import Setup, compile_config
+from ldpnet.planning.targets import with_budgets, with_frozen_targets
 from ldpnet.randomness import Key
 from ldpnet.runtime import launch, provenance
-from ldpnet.runtime.checkpoint import read_checkpoint
-from ldpnet.runtime.folder import RunFolder, read_json, write_json, write_whole
 from ldpnet.runtime.forecast import forecast
 from ldpnet.runtime.job import Job
-from ldpnet.runtime.metrics import MetricsWriter
 from ldpnet.runtime.summary import EXPOSED, most_rounds_released
+from ldpnet.store.checkpoint import read_checkpoint
+from ldpnet.store.folder import RunFolder, read_json, write_json, write_whole
+from ldpnet.store.metrics import MetricsWriter
 from ldpnet.transport.trace import TraceReader, trace_path
 
 KEY_BYTES = 32

@@ -10,10 +10,10 @@ from ldpnet.accounting.assessment import loss_figures, per_draw_delta
 from ldpnet.accounting.loss import no_guarantee
 from ldpnet.accounting.tally import Tally
 from ldpnet.arrays import Floats
-from ldpnet.runtime.folder import FORMAT
 from ldpnet.runtime.job import Ending, Job
-from ldpnet.runtime.journal import as_it_arrived
-from ldpnet.runtime.metrics import FAULTS, Metric
+from ldpnet.store.folder import FORMAT
+from ldpnet.store.journal import as_it_arrived
+from ldpnet.store.metrics import FAULTS, Metric
 from ldpnet.transport.trace import TraceReader, trace_path
 
 MEASURES = ("gap", "squared_distance", "consensus_error", "accuracy", "test_loss", "bytes_sent", *FAULTS)

@@ -8,12 +8,12 @@ from threadpoolctl import threadpool_limits
 
 from ldpnet.agents.stack import Stack
 from ldpnet.arrays import AgentName
-from ldpnet.config.setup import Setup
 from ldpnet.errors import AgentError, InputError
-from ldpnet.problems.models import Model
-from ldpnet.runtime.folder import RunFolder
-from ldpnet.runtime.journal import connected
+from ldpnet.models.base import Model
+from ldpnet.planning.setup import Setup
 from ldpnet.runtime.resume import rebuild
+from ldpnet.store.folder import RunFolder
+from ldpnet.store.journal import connected
 from ldpnet.transport.inbox import Inbox
 from ldpnet.transport.outbox import Outbox
 from ldpnet.transport.trace import TraceReader, trace_path

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ldpnet.arrays import AgentName
-from ldpnet.runtime.follow import Update
-from ldpnet.runtime.metrics import Metric
+from ldpnet.store.follow import Update
+from ldpnet.store.metrics import Metric
 
 CURVE_POINTS = 256
 

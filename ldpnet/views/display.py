@@ -6,9 +6,9 @@ from typing import Any
 
 from rich.live import Live
 
-from ldpnet.runtime.folder import to_json
-from ldpnet.runtime.follow import Update
-from ldpnet.runtime.metrics import FAULTS
+from ldpnet.store.folder import to_json
+from ldpnet.store.follow import Update
+from ldpnet.store.metrics import FAULTS
 from ldpnet.views import text
 from ldpnet.views.board import Board
 from ldpnet.views.live import render

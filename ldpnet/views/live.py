@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from ldpnet.runtime.metrics import Metric
+from ldpnet.store.metrics import Metric
 from ldpnet.views import text
 from ldpnet.views.board import Board
 

@@ -9,9 +9,9 @@ from itertools import islice
 import numpy as np
 
 from ldpnet.arrays import AgentName, Floats
-from ldpnet.runtime.follow import Follower, Update
-from ldpnet.runtime.metrics import Metric
-from ldpnet.runtime.replay import Message, Replay
+from ldpnet.store.follow import Follower, Update
+from ldpnet.store.metrics import Metric
+from ldpnet.store.replay import Message, Replay
 from ldpnet.views import text
 from ldpnet.views.board import Board
 from ldpnet.views.display import Display

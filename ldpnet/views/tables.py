@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from ldpnet.errors import listing
-from ldpnet.runtime.metrics import FAULTS
+from ldpnet.store.metrics import FAULTS
 from ldpnet.views import text
 from ldpnet.views.live import delta_cell
 

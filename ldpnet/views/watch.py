@@ -4,8 +4,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ldpnet.runtime.folder import RunFolder
-from ldpnet.runtime.follow import Follower
+from ldpnet.store.folder import RunFolder
+from ldpnet.store.follow import Follower
 from ldpnet.views.board import Board
 from ldpnet.views.display import Display
 

@@ -9,7 +9,7 @@ from support import FIVE, REFERENCE, SMALL, rounds_of, setup_of
 import ldpnet
 from ldpnet.accounting.tally import Tally, predict
 from ldpnet.agents.stack import Stack
-from ldpnet.problems.records import Records
+from ldpnet.records import Records
 
 
 def predicted(config, key="delta", **arguments):

@@ -7,9 +7,9 @@ import pytest
 from support import setup_of
 
 import ldpnet
-from ldpnet.problems.datasets import DataSource, Problem
-from ldpnet.problems.models import LeastSquares, Model
-from ldpnet.problems.records import Records, RowBounds
+from ldpnet.data.datasets import DataSource, Problem
+from ldpnet.models.base import LeastSquares, Model
+from ldpnet.records import Records, RowBounds
 
 ROWS = np.linspace(0.5, 1, 40).reshape(20, 2)
 LABELS = np.arange(20) % 2

@@ -4,9 +4,9 @@ import pytest
 from support import SMALL, invoke, setup_of
 
 from ldpnet.config.examples import examples
-from ldpnet.config.load import prepare, to_yaml
 from ldpnet.config.source import read_source
 from ldpnet.config.validate import validate
+from ldpnet.planning.load import prepare, to_yaml
 
 BASE = """\
 rounds: 50

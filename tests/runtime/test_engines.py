@@ -7,7 +7,7 @@ import pytest
 from support import COMMAND, FIVE, SMALL, Launched, data_file, invoke, summary_of, trace_bytes, write_config
 
 import ldpnet
-from ldpnet.runtime.replay import Replay
+from ldpnet.store.replay import Replay
 
 DIGITS = {
     "rounds": 40,

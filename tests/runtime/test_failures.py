@@ -12,7 +12,7 @@ import zmq
 from support import FIVE, SMALL, Launched, eventually, invoke, summary_of, trace_bytes
 
 import ldpnet
-from ldpnet.runtime.health import Vitals, deadlock
+from ldpnet.runtime.engines.health import Vitals, deadlock
 from ldpnet.transport.trace import open_traces
 
 LONG = SMALL | {"rounds": 400_000, "monitor": {"every": 20}, "runtime": {"stall_timeout": 3}}

@@ -11,10 +11,10 @@ from support import setup_of, trace_bytes
 import ldpnet
 from ldpnet.accounting.tally import Tally
 from ldpnet.runtime.crew import Crew
-from ldpnet.runtime.folder import RunFolder, claim_folder
 from ldpnet.runtime.forecast import forecast
 from ldpnet.runtime.launch import open_run
 from ldpnet.runtime.telemetry import Report
+from ldpnet.store.folder import RunFolder, claim_folder
 
 ROUNDS = 40
 

@@ -6,8 +6,8 @@ import pytest
 from rich.console import Console
 from support import SMALL, invoke, write_config
 
-from ldpnet.runtime.follow import Update
-from ldpnet.runtime.metrics import Metric
+from ldpnet.store.follow import Update
+from ldpnet.store.metrics import Metric
 from ldpnet.views import text
 from ldpnet.views.board import Board
 from ldpnet.views.live import render

@@ -1,0 +1,183 @@
+"""The problem that a data section turns into, and what all sources of data share."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ldpnet.arrays import AgentName, Array, Floats, Ints
+from ldpnet.assumptions import Caveat
+from ldpnet.data.gradients import Shard
+from ldpnet.data.partition import Iid, Partition
+from ldpnet.data.preprocessing import Preprocessing
+from ldpnet.data.streams import Stream
+from ldpnet.errors import SettingError, listing
+from ldpnet.models.base import Model
+from ldpnet.models.personal import Personal
+from ldpnet.options import Count, Fraction, Options, Positive, PositiveCount
+from ldpnet.randomness import Key
+from ldpnet.records import Absent, Records, RowBounds
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Each agent's records, within `bounds` and prepared for the model.
+
+    `caveats` name the steps that read the data outside the mechanism, which δ does not cover. `notes`
+    say how the data was understood.
+    """
+
+    shards: Sequence[Shard]
+    test: Records | None
+    bounds: RowBounds
+    classes: list[Any] = field(default_factory=list)
+    caveats: list[Caveat] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    preprocessing: Preprocessing | None = None
+    shape: tuple[int, ...] | None = None
+    public: Records | None = None
+    personal: Sequence[Personal] = ()
+
+    @property
+    def sizes(self) -> list[int | None]:
+        return [
+            len(s) if isinstance(s, Records) else s.size if isinstance(s, Absent) else None
+            for s in self.shards
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSource(Options):
+    """With `records_per_person`, δ covers replacing that many of an agent's records at once."""
+
+    stream: Stream = field(default_factory=Stream)
+    records_per_person: PositiveCount = 1
+
+    def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoundedSource(DataSource):
+    """Rows that are forced inside [-`bound`, `bound`] and under the norms `row_l1` and `row_l2`."""
+
+    bound: Positive | None = None
+    row_l1: Positive | None = None
+    row_l2: Positive | None = None
+
+    def bounds(self, features: int) -> RowBounds:
+        return RowBounds(features, self.row_l1 or math.inf, self.row_l2 or math.inf, self.bound or math.inf)
+
+    def ready(self, model: Model, records: Records) -> Records:
+        rows = self.bounds(records.features.shape[1]).enforce(records.features)
+        return Records(np.ascontiguousarray(model.prepare(rows)), records.labels)
+
+    def assemble(
+        self,
+        model: Model,
+        shards: list[Records],
+        test: Records | None,
+        classes: list[Any],
+        public: Records | None = None,
+    ) -> Problem:
+        bounds = self.bounds(shards[0].features.shape[1])
+        ready = [self.ready(model, shard) for shard in shards]
+        return Problem(
+            ready,
+            self.ready(model, test) if test else None,
+            bounds,
+            classes,
+            public=self.ready(model, public) if public else None,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitSource(BoundedSource):
+    """Rows that are split into a test set and one shard per agent.
+
+    `split_seed` keeps the test rows the same whatever the run's seed. With a `validation_fraction`, that
+    share of the training rows is evaluated in place of the test rows, which are then not used at all.
+    `max_records` limits the training rows, or persons. A `public_fraction` of all rows goes to no agent,
+    and may be read freely.
+    """
+
+    test_fraction: Fraction = 0.2
+    validation_fraction: Fraction = 0.0
+    public_fraction: Fraction = 0.0
+    split_seed: Count | None = None
+    max_records: PositiveCount | None = None
+    partition: Partition = field(default_factory=Iid)
+
+    def split(
+        self,
+        labels: Array,
+        agents: list[AgentName],
+        key: Key,
+        persons: Ints | None = None,
+        owners: Ints | None = None,
+    ) -> tuple[list[Ints], Ints, Ints]:
+        """Each agent's rows, the held-out ones and the public ones. A person's rows stay together."""
+        units = np.arange(len(labels)) if persons is None else persons
+        firsts = units if persons is None else np.unique(persons, return_index=True)[1]
+        rng = key.generator(0, "split")
+        if self.public_fraction and self.split_seed is None:
+            raise SettingError(
+                "data.public_fraction", "needs a `split_seed`, so that every run has the same public rows"
+            )
+        fixed = (
+            rng if self.split_seed is None else Key.from_seed(self.split_seed, "test").generator(0, "split")
+        )
+        test, train = np.split(fixed.permutation(len(firsts)), [round(self.test_fraction * len(firsts))])
+        public, train = np.split(train, [round(self.public_fraction * len(firsts))])
+        train = train if fixed is rng else rng.permutation(train)
+        if self.validation_fraction:
+            test, train = np.split(train, [round(self.validation_fraction * len(train))])
+        train = train[: self.max_records]
+        if owners is not None:  # Rows that come with an owner keep the order of their file.
+            rows = np.flatnonzero(np.isin(units, train))
+            shards = _grouped(rows, owners[rows], len(agents))
+            if empty := [name for name, shard in zip(agents, shards, strict=True) if not len(shard)]:
+                raise SettingError("data", f"no training row belongs to agents {listing(empty)}")
+        elif len(train) < len(agents):
+            raise SettingError("data", f"{len(train)} training rows are too few for {len(agents)} agents")
+        else:
+            shards = [train[own] for own in self.partition.deal(labels[firsts[train]], len(agents), rng)]
+            if persons is not None:
+                rows_of = _grouped(np.arange(len(persons)), persons, len(firsts))
+                shards = [np.concatenate([rows_of[person] for person in shard]) for shard in shards]
+        if persons is not None:
+            test, public = (np.flatnonzero(np.isin(persons, chosen)) for chosen in (test, public))
+        return shards, test, public
+
+
+def _grouped(rows: Ints, groups: Ints, count: int) -> list[Ints]:
+    return np.split(
+        rows[np.argsort(groups, kind="stable")], np.bincount(groups, minlength=count).cumsum()[:-1]
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table(SplitSource):
+    """A data set of class labels and numbers."""
+
+    shape: ClassVar[tuple[int, ...] | None] = None
+
+    def read(self) -> tuple[Floats, Array]:
+        raise NotImplementedError
+
+    def rescale(self, features: Floats, training: Ints) -> tuple[Floats, Preprocessing, list[Caveat]]:
+        """The final features, how to get them from a file's rows, and the caveats of that."""
+        return features, Preprocessing.plain(features.shape[1]), []
+
+    def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
+        features, labels = self.read()
+        classes, numbers = np.unique(labels, return_inverse=True)
+        shards, test, public = self.split(numbers, agents, key)
+        features, preprocessing, caveats = self.rescale(features, np.concatenate(shards))
+        records = Records(features, numbers)
+        problem = self.assemble(
+            model, [records[rows] for rows in shards], records[test], classes.tolist(), records[public]
+        )
+        return replace(problem, caveats=caveats, preprocessing=preprocessing, shape=self.shape)

@@ -1,0 +1,261 @@
+"""Deciding what each column of a user's table is, and fitting its preprocessing."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Literal
+
+import numpy as np
+from annotated_types import Len
+
+from ldpnet.arrays import Flags, Floats
+from ldpnet.assumptions import Caveat
+from ldpnet.data.preprocessing import Column, Preprocessing
+from ldpnet.errors import InputError, SettingError, listing
+from ldpnet.files.cells import category, is_dressed_number, is_number, parse_number
+from ldpnet.files.sheet import ColumnName, Sheet, Text
+from ldpnet.options import Options
+
+Value = str | float | bool
+MOST_CATEGORIES = 200
+MOST_CLASSES = 1000
+AS_CATEGORIES = "; correct it, add it to `missing`, or list the column under `drop` or `categorical`"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnOptions(Options):
+    """Columns go by name, or by position from 0; -1 is the last.
+
+    Text becomes one indicator per category, as do the columns in `categorical`. Numbers are scaled; a column
+    of only 0 and 1 is left alone. A missing number becomes the column's mean, and a missing category is
+    one of its own; `on_missing` can instead drop such rows, or refuse them.
+
+    Lists under `categorical`, [lowest, highest] under `ranges`, and `classes` are public knowledge: with
+    them nothing is fitted on the data. A ranged column is cut to its range. `case: keep` tells a from A.
+    """
+
+    label: ColumnName | None = None
+    drop: list[ColumnName] | ColumnName = field(default_factory=list)
+    categorical: list[ColumnName] | dict[str, list[Value] | None] = field(default_factory=list)
+    ranges: dict[str, Annotated[list[float], Len(2, 2)]] = field(default_factory=dict)
+    classes: list[Value] | None = None
+    scale: Literal["standard", "minmax", "none"] = "standard"
+    on_missing: Literal["impute", "drop", "refuse"] = "impute"
+    case: Literal["keep", "ignore"] | None = None
+
+    @property
+    def dropped(self) -> list[ColumnName]:
+        return self.drop if isinstance(self.drop, list) else [self.drop]
+
+
+def column_index(sheet: Sheet, name: ColumnName, key: str) -> int:
+    try:
+        # The keys of a YAML mapping come as text, also when they are positions.
+        position = isinstance(name, str) and name.lstrip("-").isdigit() and sheet.find(name) is None
+        return sheet.index(int(name) if position else name)
+    except InputError as error:
+        raise SettingError(f"data.{key}", str(error)) from None
+
+
+def _in_order(values: Iterable[str]) -> list[str]:
+    def rank(value: str) -> tuple[bool, float, str, str]:
+        number = parse_number(value)
+        return number is None, number or 0, value.casefold(), value
+
+    return sorted(values, key=rank)
+
+
+class Fitter:
+    """Looks at tables that have the same columns. `notes` and `caveats` say what it did and what it read."""
+
+    def __init__(
+        self, options: ColumnOptions, sheets: Sequence[Sheet], task: str, reserved: set[str]
+    ) -> None:
+        self.notes: list[str] = []
+        self._options = options
+        self._first = first = max(sheets, key=lambda sheet: len(sheet.names))
+        self._fitted: dict[str, list[str]] = {"the number": ["features"]} if first.width_from_data else {}
+
+        def named(name: ColumnName, key: str) -> str:
+            return first.names[column_index(first, name, key)]
+
+        lists = options.categorical
+        lists = lists if isinstance(lists, dict) else dict.fromkeys(map(str, lists))
+        self._declared = dict(first.declared) | {named(n, "categorical"): v for n, v in lists.items()}
+        self._ranges = {named(name, "ranges"): ends for name, ends in options.ranges.items()}
+        label = first.label if options.label is None else named(options.label, "label")
+        if label is None and task in ("classification", "regression"):
+            raise SettingError("data.label", f"name the column to predict: {listing(first.names)}")
+        unused = {label, *reserved, *(named(name, "drop") for name in options.dropped)}
+        self._label = None if task == "unlabelled" else label
+        self._names = [name for name in first.names if name not in unused and self._holds_data(name)]
+        if not self._names:
+            raise InputError(
+                f"{first.path} has no column left to learn from; is its separator an unusual one?"
+            )
+        self._textual = {n for n in self._names if n in self._declared or self._is_textual(n, sheets)}
+        if self._label and task != "regression" and (task != "any" or self._is_textual(self._label, sheets)):
+            self._textual.add(self._label)
+
+    def _holds_data(self, name: str) -> bool:
+        """False for the empty column of a trailing separator, and for row numbers under no name."""
+        first = self._first
+        place = first.index(name)
+        cells = first.columns[place]
+        if first.sparse or name != str(place) or isinstance(cells, Text):
+            return True
+        counting = first.named and place == 0 and len(cells) > 2 and bool((np.diff(cells) == 1).all())
+        if counting:
+            self.notes.append("left out the first column, which has no name and counts the rows")
+        return not counting and not np.isnan(cells).all()
+
+    def _is_textual(self, name: str, sheets: Sequence[Sheet]) -> bool:
+        numbers = words = 0
+        for sheet in sheets:
+            place = sheet.find(name) if sheet.sparse else sheet.index(name)
+            if place is None or not isinstance(cells := sheet.columns[place], Text):
+                numbers += len(sheet)
+                continue
+            counts = np.bincount(cells.codes).tolist()
+            for code, value in enumerate(cells.values):
+                number = sheet.number(value)
+                if number is None and is_dressed_number(value):
+                    problem = f"{value!r} is no plain number{AS_CATEGORIES}"
+                    raise sheet.refusal(cells.first_row(code), place, problem)
+                words += counts[code] * (number is None and not is_number(value))
+                numbers += counts[code] * is_number(value)
+        return words > numbers
+
+    def _numbers(self, sheet: Sheet, name: str) -> Floats:
+        place = sheet.find(name)
+        advice = "; to predict classes, use `logistic` or `softmax`" if name == self._label else AS_CATEGORIES
+        return np.zeros(len(sheet)) if place is None else sheet.numbers(place, advice)
+
+    def complete(self, sheet: Sheet) -> Sheet:
+        """The rows to use, under `on_missing`."""
+        policy, incomplete = self._options.on_missing, np.zeros(len(sheet), bool)
+        for name in [*self._names * (policy != "impute"), *filter(None, [self._label])]:
+            if name in self._textual:
+                cells = sheet.categories(sheet.index(name))
+                missing = np.array([not value for value in cells.values])[cells.codes]
+            else:
+                missing = np.isnan(self._numbers(sheet, name))
+            if missing.any() and policy != "drop":
+                problem = "the value is missing; `on_missing: drop` leaves such rows out"
+                raise sheet.refusal(int(missing.argmax()), sheet.index(name), problem)
+            incomplete |= missing
+        if incomplete.all():
+            raise InputError(f"{sheet.path}: every row has a missing value")
+        if incomplete.any():
+            self.notes.append(f"dropped {incomplete.sum():,} rows of {sheet.path.name} with missing values")
+        return sheet[~incomplete] if incomplete.any() else sheet
+
+    def _read(self, what: str, name: str) -> None:
+        self._fitted.setdefault(what, []).append(name)
+
+    def categorical(self, name: str, sheets: Sequence[Sheet]) -> Column:
+        given = (
+            self._options.classes
+            if name == self._label and self._options.classes
+            else self._declared.get(name)
+        )
+        if given:
+            return Column(name, list(dict.fromkeys(category(str(value)) for value in given)))
+        spellings: dict[str, str] = {}
+        for sheet in sheets:
+            cells = sheet.categories(place := sheet.index(name))
+            for code, value in enumerate(cells.values):
+                other = spellings.setdefault(
+                    value if self._options.case == "keep" else value.casefold(), value
+                )
+                if other != value and len(value) <= 2 and not self._options.case:
+                    problem = f"{value!r} and {other!r} may be one code or two; set `case` to ignore or keep"
+                    raise sheet.refusal(cells.first_row(code), place, problem)
+                if other != value and (note := f"took {value!r} for {other!r} in '{name}'") not in self.notes:
+                    self.notes.append(note)
+        self._refuse_too_many(name, list(spellings.values()), sum(map(len, sheets)))
+        self._read("the classes" if name == self._label else "categories", name)
+        return Column(name, _in_order(spellings.values()))
+
+    def _refuse_too_many(self, name: str, values: list[str], rows: int) -> None:
+        where = (
+            f"{self._first.path}, column '{name}': its {len(values):,} "
+            f"different values, such as {values[0]!r},"
+        )
+        scattered = len(values) > max(20, rows / 2)
+        if name == self._label:
+            fractional = any(not (parse_number(value) or 0.0).is_integer() for value in values)
+            if len(values) > MOST_CLASSES or scattered or (fractional and len(values) > 20):
+                raise InputError(
+                    f"{where} are too many for classes; to predict a number, use `least_squares`"
+                )
+        elif name not in self._declared and (len(values) > MOST_CATEGORIES or scattered):
+            raise InputError(f"{where} look like ids or free text; list it under `drop` or `categorical`")
+
+    def _numeric(self, name: str, sheets: Sequence[Sheet], training: Flags) -> Column:
+        everything = np.concatenate([self._numbers(sheet, name) for sheet in sheets])
+        if gaps := int(np.isnan(everything).sum()):
+            self.notes.append(f"imputed {gaps:,} missing values in '{name}'")
+        if name in self._ranges:
+            low, high = self._ranges[name]
+            if not low < high:
+                raise SettingError(f"data.ranges.{name}", "must be [lowest, highest]")
+            middle = (low + high) / 2
+            return Column(name, shift=middle, scale=high - middle, fill=middle, ranged=True)
+        values = everything[training & ~np.isnan(everything)]
+        if not len(values):
+            raise InputError(f"{self._first.path}, column '{name}' has no values; list it under `drop`")
+        if (
+            len(values) > 100
+            and (values % 1 == 0).all()
+            and len(np.unique(values[:2000])) > 0.9 * len(values[:2000])
+        ):
+            self.notes.append(f"'{name}' is used as a number; if it is an id, list it under `drop`")
+        if self._options.scale == "none":
+            if gaps:
+                self._read("imputed means", name)
+            return Column(name, fill=float(values.mean()) if gaps else 0.0)
+        self._read("scaling", name)
+        column, low, high = Column(name, fill=float(values.mean())), float(values.min()), float(values.max())
+        if ((values == 0) | (values == 1)).all() and name != self._label:
+            return replace(column, ranged=True)
+        if self._options.scale == "minmax":
+            return replace(
+                column, shift=(low + high) / 2, scale=(high - low) / 2 or 1, ranged=name != self._label
+            )
+        if not np.isfinite(deviation := float(values.std())):
+            raise InputError(f"{self._first.path}, column '{name}': its values are too large to scale")
+        return replace(column, shift=column.fill, scale=deviation if low < high else 1.0)
+
+    @property
+    def raw_target(self) -> Column | None:
+        return Column(self._label) if self._label else None
+
+    def target_classes(self, sheets: Sequence[Sheet]) -> Column | None:
+        return self.categorical(self._label, sheets) if self._label and self._label in self._textual else None
+
+    def fit(self, sheets: Sequence[Sheet], training: Flags, classes: Column | None) -> Preprocessing:
+        """`training` marks the rows, of all `sheets` in turn, from which scales are taken."""
+        columns = [
+            self.categorical(name, sheets) if name in self._textual else self._numeric(name, sheets, training)
+            for name in self._names
+        ]
+        target = classes or (self._numeric(self._label, sheets, training) if self._label else None)
+        first = self._first
+        return Preprocessing(
+            columns,
+            target,
+            first.names,
+            first.named,
+            list(first.markers),
+            self._options.case == "keep",
+            bool(self._fitted),
+        )
+
+    @property
+    def caveats(self) -> list[Caveat]:
+        if not self._fitted:
+            return []
+        steps = "; ".join(f"{what} of {listing(names, 4)}" for what, names in self._fitted.items())
+        remedy = "Declare `ranges`, `categorical` lists and `classes` to avoid it."
+        text = f"Preprocessing read the private data ({steps}), which δ does not cover. {remedy}"
+        return [Caveat("preprocessing", text)]

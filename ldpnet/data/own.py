@@ -1,0 +1,300 @@
+"""The user's own tables as a data source."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ldpnet.arrays import AgentName, Ints
+from ldpnet.assumptions import Caveat
+from ldpnet.data.datasets import Problem, SplitSource
+from ldpnet.data.fitting import ColumnOptions, Fitter, column_index
+from ldpnet.data.followed import Followed
+from ldpnet.data.partition import Iid
+from ldpnet.data.preprocessing import Column, Preprocessing
+from ldpnet.errors import InputError, SettingError, did_you_mean, listing
+from ldpnet.files.cells import category
+from ldpnet.files.sheet import ColumnName, Reading, Sheet, Text
+from ldpnet.models.base import Logistic, Model
+from ldpnet.options import PerAgent, Positive, per_agent
+from ldpnet.randomness import Key
+from ldpnet.records import Records
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnFile(SplitSource, ColumnOptions, Reading):
+    """Your table; see [data and networks](data.md). `file` is one for all agents, or one each.
+
+    The column `agent` says who holds a row, and `person` whose it is. `test_file` replaces the held-out
+    share. With `follow`, each agent reads its file or pipe while it is being written; the table `like`
+    then shows the columns, and preprocessing is fitted on it. A followed file that stays the same for
+    `patience` seconds has ended.
+    """
+
+    file: PerAgent[Path]
+    test_file: Path | None = None
+    agent: ColumnName | None = None
+    person: ColumnName | None = None
+    follow: bool = False
+    like: Path | None = None
+    patience: Positive | None = None
+
+    def _read(self, path: Path, key: str = "file") -> Sheet:
+        from ldpnet.files.tables import read_table
+
+        try:
+            return read_table(path, self, self._known_names)
+        except InputError as error:
+            raise SettingError(f"data.{key}", str(error)) from None
+
+    @property
+    def _known_names(self) -> list[str]:
+        return [
+            name for name in (self.label, self.agent, self.person, *self.dropped) if isinstance(name, str)
+        ]
+
+    def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
+        shared = isinstance(self.file, Path)
+        paths: list[Path] = per_agent(self.file, agents, "data.file")[: 1 if shared else None]
+        self._refuse_contradictions(paths, shared)
+        sheets = [self._read(self.like, "like")] if self.like else [self._read(path) for path in paths]
+        for sheet in sheets[1:]:
+            if not sheet.sparse and len(sheet.names) != len(sheets[0].names):
+                sizes = (
+                    f"{sheet.path} has {len(sheet.names)} columns, and "
+                    f"{sheets[0].path} {len(sheets[0].names)}"
+                )
+                raise SettingError("data.file", sizes)
+        roles = {
+            role: sheets[0].names[column_index(sheets[0], name, role)]
+            for role, name in (("agent", self.agent), ("person", self.person))
+            if name is not None
+        }
+        fitter = Fitter(self, sheets, model.task, set(roles.values()))
+        sheets = [fitter.complete(sheet) for sheet in sheets]
+        if self.follow:
+            return self._followed(model, paths, sheets, fitter)
+        return self._split(model, agents, key, sheets, fitter, roles)
+
+    def _refuse_contradictions(self, paths: list[Path], shared: bool) -> None:
+        if len(set(map(Path.resolve, paths))) < len(paths):
+            raise SettingError(
+                "data.file", "two agents have the same file, so a record's δ would add up over them"
+            )
+        if self.agent is not None and not shared:
+            raise SettingError("data.agent", "goes with one file for all; here each agent has its own")
+        if (self.agent is not None or not shared) and self.partition != Iid():
+            raise SettingError(
+                "data.partition", "the files or the `agent` column already say who holds a row"
+            )
+        if self.follow and (shared or self.person is not None or self.stream.mode != "once"):
+            raise SettingError(
+                "data.follow", "needs one file per agent and a `once` stream, and takes no `person`"
+            )
+        if self.like and self.like.resolve() in map(Path.resolve, paths):
+            raise SettingError("data.like", "counts as public, so it must not be an agent's own file")
+        if not self.follow and (self.like or self.patience):
+            raise SettingError("data.like" if self.like else "data.patience", "goes with `follow: true`")
+        if (
+            self.follow
+            and not self.like
+            and not all(path.is_file() and path.stat().st_size for path in paths)
+        ):
+            raise SettingError(
+                "data.follow", "a pipe or an empty file does not show its columns; name a table `like` it"
+            )
+
+    def _split(
+        self,
+        model: Model,
+        agents: list[AgentName],
+        key: Key,
+        sheets: list[Sheet],
+        fitter: Fitter,
+        roles: dict[str, str],
+    ) -> Problem:
+        owners = None
+        if "agent" in roles:
+            owners = _owners(sheets[0], sheets[0].index(roles["agent"]), agents)
+        elif len(sheets) > 1:
+            owners = np.repeat(np.arange(len(sheets)), [len(sheet) for sheet in sheets])
+        persons = _persons(sheets, roles["person"], owners) if "person" in roles else None
+        classes = fitter.target_classes(sheets)
+        unscaled = Preprocessing(
+            [], classes or fitter.raw_target, sheets[0].names, sheets[0].named, [], self.case == "keep"
+        )
+        labels = np.concatenate([unscaled.labels(sheet) for sheet in sheets])
+        if classes and isinstance(model, Logistic) and classes.width > 2:
+            raise _too_many_classes(sheets, classes, labels)
+        splitter = replace(self, test_fraction=0.0) if self.test_file else self
+        shards, held_out, public = splitter.split(labels, agents, key, persons, owners)
+        if persons is not None:
+            before, shards = sum(map(len, shards)), [self._capped(rows, persons) for rows in shards]
+            if beyond := before - sum(map(len, shards)):
+                fitter.notes.append(
+                    f"left out {beyond:,} rows beyond each person's first {self.records_per_person}"
+                )
+        training = np.isin(np.arange(len(labels)), np.concatenate(shards))
+        preprocessing = fitter.fit(sheets, training, classes)
+        records = _encoded(preprocessing, sheets, fitter)
+        test = records[held_out] if len(held_out) else self._test(preprocessing, fitter)
+        problem = self._bounded(preprocessing).assemble(
+            model, [records[rows] for rows in shards], test, [], records[public]
+        )
+        return _described(problem, preprocessing, sheets, fitter)
+
+    def _capped(self, rows: Ints, persons: Ints) -> Ints:
+        order = np.argsort(persons[rows], kind="stable")
+        ranked = persons[rows][order]
+        return rows[
+            np.sort(order[np.arange(len(rows)) - np.searchsorted(ranked, ranked) < self.records_per_person])
+        ]
+
+    def _test(self, preprocessing: Preprocessing, fitter: Fitter) -> Records | None:
+        if self.test_file is None:
+            return None
+        return _encoded(preprocessing, [fitter.complete(self._read(self.test_file, "test_file"))], fitter)
+
+    def _bounded(self, preprocessing: Preprocessing) -> "OwnFile":
+        """Indicators and ranged numbers limit a row by themselves."""
+        if not all(column.ranged or column.categories for column in preprocessing.columns):
+            return self
+        limit = len(preprocessing.columns)
+        return replace(self, bound=min(self.bound or 1.0, 1.0), row_l1=min(self.row_l1 or math.inf, limit))
+
+    def _streams(
+        self, model: Model, paths: list[Path], pattern: Sheet, preprocessing: Preprocessing
+    ) -> Problem:
+        source = self._bounded(preprocessing)
+        bounds = source.bounds(preprocessing.width)
+        shards = [
+            Followed(
+                replace(pattern, path=path), self.encoding or "utf-8", preprocessing, bounds, self.patience
+            )
+            for path in paths
+        ]
+        sheet = self.test_file and self._read(self.test_file, "test_file")
+        test = (
+            source.ready(model, Records(preprocessing.features(sheet), preprocessing.labels(sheet)))
+            if sheet
+            else None
+        )
+        return Problem(shards, test, bounds, _classes(preprocessing), preprocessing=preprocessing)
+
+    def follow_again(self, model: Model, agents: list[AgentName], stored: dict[str, Any]) -> Problem:
+        paths: list[Path] = per_agent(self.file, agents, "data.file")
+        pattern = Sheet(
+            paths[0], columns=[], rows=np.zeros(0, np.int64), markers=self.markers, **stored["layout"]
+        )
+        return self._streams(model, paths, pattern, Preprocessing.from_json(stored["preprocessing"]))
+
+    def _followed(self, model: Model, paths: list[Path], sheets: list[Sheet], fitter: Fitter) -> Problem:
+        everything = np.ones(sum(map(len, sheets)), bool)
+        preprocessing = fitter.fit(sheets, everything, fitter.target_classes(sheets))
+        preprocessing = replace(preprocessing, private=preprocessing.private and not self.like)
+        if sheets[0].separator is None:
+            raise SettingError(
+                "data.follow", f"only delimited text can be followed, and {sheets[0].path} is not"
+            )
+        problem = self._streams(model, paths, sheets[0][np.zeros(0, np.int64)], preprocessing)
+        problem = _described(problem, preprocessing, sheets, fitter)
+        # What is fitted on a separate sample does not read the agents' streams.
+        fitted = (
+            [Caveat("public", f"Preprocessing was fitted on {self.like.name}, which counts as public.")]
+            if self.like
+            else problem.caveats
+        )
+        lasting = "A predicted δ assumes that the streams last; the run's own δ counts what really arrived."
+        return replace(problem, caveats=[*fitted, Caveat("stream", lasting)])
+
+
+def _encoded(preprocessing: Preprocessing, sheets: Sequence[Sheet], fitter: Fitter) -> Records:
+    unseen: Counter[str] = Counter()
+    features = [preprocessing.features(sheet, unseen) for sheet in sheets]
+    fitter.notes += [f"{count:,} values of '{name}' are in no category" for name, count in unseen.items()]
+    labels = np.concatenate([preprocessing.labels(sheet) for sheet in sheets])
+    return Records(features[0] if len(sheets) == 1 else np.vstack(features), labels)
+
+
+def _classes(preprocessing: Preprocessing) -> list[int | str]:
+    names = preprocessing.target.categories or [] if preprocessing.target else []
+    return [int(name) if name.removeprefix("-").isdecimal() else name for name in names]
+
+
+def _described(
+    problem: Problem, preprocessing: Preprocessing, sheets: list[Sheet], fitter: Fitter
+) -> Problem:
+    target, columns = preprocessing.target, preprocessing.columns
+    kinds = {
+        "numeric": [column.name for column in columns if column.categories is None],
+        "categorical": [column.name for column in columns if column.categories is not None],
+    }
+    notes = [
+        *["no header"] * (not sheets[0].named),
+        *(f"{len(names)} {kind} columns ({listing(names, 6)})" for kind, names in kinds.items() if names),
+        *([f"label '{target.name}'"] if target else []),
+        *dict.fromkeys(note for sheet in sheets for note in sheet.notes),
+        *fitter.notes,
+    ]
+    return replace(
+        problem,
+        classes=_classes(preprocessing),
+        caveats=fitter.caveats,
+        notes=notes,
+        preprocessing=preprocessing,
+    )
+
+
+def _owners(sheet: Sheet, place: int, agents: list[AgentName]) -> Ints:
+    cells = sheet.categories(place)
+    exact = {category(str(name)): index for index, name in enumerate(agents)}
+    indices = {name.casefold(): index for name, index in exact.items()}
+    found = [exact.get(value, indices.get(value.casefold())) for value in cells.values]
+    if None in found:
+        value = cells.values[code := found.index(None)]
+        raise sheet.refusal(
+            cells.first_row(code), place, f"no agent is named {value!r}; {did_you_mean(value, agents)}"
+        )
+    return np.array(found, np.int64)[cells.codes]
+
+
+def _persons(sheets: list[Sheet], name: str, owners: Ints | None) -> Ints:
+    """A number for each row's person. Letter case is ignored: counting two as one errs on the safe side."""
+    cells = [sheet.categories(sheet.index(name)) for sheet in sheets]
+    people = Text.of(own.values[code].casefold() for own in cells for code in own.codes.tolist())
+
+    if "" in people.values:
+        raise _refusal(sheets, name, people.first_row(people.values.index("")), "the person is missing")
+    if owners is not None:
+        home = owners[np.unique(people.codes, return_index=True)[1]]
+        for row in np.flatnonzero(home[people.codes] != owners).tolist():
+            raise _refusal(
+                sheets,
+                name,
+                row,
+                "this person also has rows at another agent, so their δ would add up over agents",
+            )
+    return people.codes
+
+
+def _refusal(sheets: list[Sheet], name: str, row: int, problem: str) -> InputError:
+    """`row` counts through all the sheets."""
+    for sheet in sheets:
+        if row < len(sheet):
+            break
+        row -= len(sheet)
+    return sheet.refusal(row, sheet.index(name), problem)
+
+
+def _too_many_classes(sheets: list[Sheet], target: Column, labels: Ints) -> InputError:
+    """Points at the rarest class, which is often a typo."""
+    row, classes = int(np.bincount(labels)[labels].argmin()), target.categories or []
+    problem = (
+        f"{classes[labels[row]]!r} is one of {len(classes)} classes "
+        f"({listing(classes)}), and `logistic` takes 2"
+    )
+    return _refusal(sheets, target.name, row, f"{problem}; correct it, or use `softmax`")

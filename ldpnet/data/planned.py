@@ -1,0 +1,26 @@
+"""Planning from counts and bounds, with no data at hand."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ldpnet.arrays import AgentName
+from ldpnet.data.datasets import BoundedSource, Problem
+from ldpnet.models.base import Model
+from ldpnet.options import PerAgent, PositiveCount, per_agent
+from ldpnet.randomness import Key
+from ldpnet.records import Absent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Planned(BoundedSource):
+    """How many `records` each agent has, or `endless`. Enough for `check` and `audit`, not for `run`."""
+
+    records: PerAgent[PositiveCount] | Literal["endless"]
+    features: PositiveCount
+    classes: PositiveCount = 2
+
+    def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
+        sizes = per_agent(None if self.records == "endless" else self.records, agents, "data.records")
+        return Problem(
+            [Absent(size) for size in sizes], None, self.bounds(self.features), list(range(self.classes))
+        )

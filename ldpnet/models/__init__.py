@@ -1,0 +1,1 @@
+"""Losses and gradients for each record, and the limits that a proof takes from them."""

@@ -1,1 +1,0 @@
-"""Models, data sets, partitions, sample streams and the central optimum."""

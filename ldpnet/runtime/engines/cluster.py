@@ -1,0 +1,160 @@
+"""Agents as Ray actors. Ray places them and carries the supervisor's orders; frames go directly over
+ZeroMQ."""
+
+import contextlib
+import ipaddress
+import multiprocessing
+import os
+import secrets
+import site
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from ldpnet.errors import RunError, needing
+from ldpnet.runtime.engines.agent_process import agent_main
+from ldpnet.runtime.engines.control import ChildStart
+from ldpnet.runtime.job import Cluster
+from ldpnet.threads import ONE_BLAS_THREAD
+from ldpnet.transport.site import Site
+from ldpnet.transport.sockets import new_keys
+
+POLL_SECONDS = 1.0
+PLACING_ATTEMPTS = 10
+
+
+@contextlib.contextmanager
+def _environment(changes: dict[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+@contextlib.contextmanager
+def connected_to_ray(address: str | None) -> Iterator[Any]:
+    """The `ray` module. A cluster that is started here stays on loopback, and contacts nobody."""
+    address = address or os.environ.get("RAY_ADDRESS")
+    quiet = {"RAY_USAGE_STATS_ENABLED": "0"}
+    workers = {"env_vars": dict(ONE_BLAS_THREAD)}
+    with tempfile.TemporaryDirectory(prefix="ldpnet-", ignore_cleanup_errors=True) as scratch:
+        options: dict[str, Any] = {"address": address}
+        if not address:
+            # Even with statistics off, Ray asks the clouds' metadata services where it runs, unless this file
+            # is in the home folder. And unless clusters are off, it listens on the outward address.
+            Path(scratch, "ray_bootstrap_config.yaml").write_text("{}")
+            quiet |= {
+                "HOME": scratch,
+                "PYTHONUSERBASE": site.getuserbase(),
+                "RAY_AUTH_TOKEN": secrets.token_hex(32),
+                "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            }
+            workers["env_vars"]["HOME"] = str(Path.home())
+            options = {"address": "local", "include_dashboard": False, "object_store_memory": 1 << 28}
+        with _environment(quiet):
+            with needing("ray", "the `ray` engine"):
+                import ray
+            if not address and ray.util.get_node_ip_address() not in ("127.0.0.1", "::1"):
+                raise RunError(
+                    "Ray was loaded before, and would not stay on loopback; give runtime.ray_address"
+                )
+            try:
+                ray.init(runtime_env=workers, log_to_driver=False, logging_level="error", **options)
+            except (ConnectionError, ValueError, RuntimeError) as error:
+                raise RunError(f"cannot reach Ray at {address or 'this machine'}: {error}") from error
+        try:
+            yield ray
+        finally:
+            ray.shutdown()
+
+
+def site_for(ray: Any, cluster: Cluster, given: Site) -> Site:
+    hosts = [node["NodeManagerAddress"] for node in ray.nodes() if node["Alive"]]
+    exposed = not all(ipaddress.ip_address(host).is_loopback for host in hosts)
+    keys = new_keys() if exposed and cluster.curve == "auto" else given.keys
+    return Site(None, ray.util.get_node_ip_address(), keys)
+
+
+class Berth:
+    """The actor. It runs one agent in a thread, and relays that agent's control pipe."""
+
+    def start(self, start: ChildStart) -> tuple[int, str]:
+        import ray
+
+        self._ours, theirs = multiprocessing.Pipe()
+        own = replace(start.site, host=ray.util.get_node_ip_address())
+        start = start._replace(connection=theirs, site=own, import_path=sys.path)
+        threading.Thread(target=agent_main, args=(start,), daemon=True).start()
+        return os.getpid(), own.host
+
+    def tell(self, order: bytes) -> None:
+        self._ours.send_bytes(order)
+
+    def hear(self) -> list[bytes]:
+        messages: list[bytes] = []
+        while self._ours.poll(0 if messages else POLL_SECONDS):
+            messages.append(self._ours.recv_bytes())
+        return messages
+
+
+class RemoteProcess:
+    """To the supervisor it is a process with a pipe. A lost actor shows as an empty message."""
+
+    def __init__(self, ray: Any, start: ChildStart) -> None:
+        self.pid = 0
+        self.host = "that was to run it"
+        self.exitcode = None
+        self._ray = ray
+        self._pipe: Connection = start.connection
+        self._actor: Any = None
+        portable = start._replace(connection=None)  # type: ignore[arg-type]
+        threading.Thread(target=self._relay_reports, args=(portable,), daemon=True).start()
+
+    def _place(self, start: ChildStart) -> None:
+        """For some seconds after a node has died, Ray still sends actors there."""
+        for attempts_left in reversed(range(PLACING_ATTEMPTS)):
+            self._actor = (
+                self._ray.remote(Berth)
+                .options(num_cpus=0, max_concurrency=2, scheduling_strategy="SPREAD")
+                .remote()
+            )
+            try:
+                self.pid, self.host = self._ray.get(self._actor.start.remote(start))
+                return
+            except self._ray.exceptions.RayActorError:
+                if not attempts_left:
+                    raise
+                time.sleep(POLL_SECONDS * 3)
+
+    def _relay_reports(self, start: ChildStart) -> None:
+        try:
+            self._place(start)
+            threading.Thread(target=self._relay_orders, daemon=True).start()
+            while True:
+                for message in self._ray.get(self._actor.hear.remote()):
+                    self._pipe.send_bytes(message)
+        except Exception as error:  # Whatever Ray says, the agent is gone.
+            print(error, file=sys.stderr)
+            with contextlib.suppress(OSError):
+                self._pipe.send_bytes(b"")
+
+    def _relay_orders(self) -> None:
+        with contextlib.suppress(Exception):
+            while True:
+                self._ray.get(self._actor.tell.remote(self._pipe.recv_bytes()))
+
+    def kill(self) -> None:
+        with contextlib.suppress(Exception):
+            self._ray.kill(self._actor)
+
+    def join(self, timeout: float) -> None:
+        pass

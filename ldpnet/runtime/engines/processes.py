@@ -1,0 +1,101 @@
+"""The process engine, seen from the launcher: commission a supervisor and wait for it."""
+
+import contextlib
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import cloudpickle
+
+from ldpnet.config.schema import RuntimeOptions
+from ldpnet.errors import RunError
+from ldpnet.runtime.job import Cluster, Commission, Job
+from ldpnet.runtime.signals import StopRequest
+from ldpnet.threads import ONE_BLAS_THREAD
+from ldpnet.transport.outbox import audiences
+from ldpnet.transport.site import Site
+from ldpnet.transport.sockets import make_ipc_folder, new_keys
+
+
+def run_processes(job: Job, options: RuntimeOptions, stop: StopRequest, lock: int) -> None:
+    ipc_folder = None if options.transport == "tcp" or options.engine == "ray" else make_ipc_folder()
+    try:
+        if options.transport == "ipc" and ipc_folder is None:
+            raise RunError("this system has no ipc transport; use runtime.transport: tcp")
+        _supervise(_commission(job, options, ipc_folder), stop, lock)
+    finally:
+        if ipc_folder:
+            shutil.rmtree(ipc_folder, ignore_errors=True)
+
+
+def _commission(job: Job, options: RuntimeOptions, ipc_folder: Path | None) -> Commission:
+    try:
+        pickled = [cloudpickle.dumps(part) for part in (job.for_monitor(), *job.agents)]
+    except Exception as error:
+        raise RunError(
+            f"the model cannot be sent to other processes ({error}); use the inline engine"
+        ) from error
+    automatic = "fork" if sys.platform == "linux" else "spawn"
+    return Commission(
+        pickled_job=pickled[0],
+        pickled_agents=pickled[1:],
+        names=[plan.name for plan in job.plans],
+        receivers=[[i for audience in audiences(plan) for i in audience.receivers] for plan in job.plans],
+        rounds=job.plans[0].rounds,
+        folder=job.folder,
+        site=Site(ipc_folder, keys=new_keys() if options.curve == "always" else None),
+        cluster=Cluster(options.ray_address, options.curve) if options.engine == "ray" else None,
+        import_path=[os.path.abspath(entry) for entry in sys.path],
+        launcher_pid=os.getpid(),
+        start_method=automatic if options.start_method == "auto" else options.start_method,
+        stall_timeout=options.stall_timeout,
+        round_timeout=options.round_timeout,
+        restartable=options.on_crash == "restart",
+    )
+
+
+def _supervise(commission: Commission, stop: StopRequest, lock: int) -> None:
+    # -P keeps a stray numpy.py in the working folder from being imported; the path finds this very ldpnet.
+    package_parent = str(Path(__file__).parents[3])
+    import_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), package_parent]))
+    with commission.folder.output.open("ab") as output:
+        supervisor = subprocess.Popen(
+            [sys.executable, "-P", "-u", "-m", "ldpnet.runtime.engines.supervisor"],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            env={**os.environ, **ONE_BLAS_THREAD, "PYTHONPATH": import_path},
+            # Out of the terminal's reach: Ctrl-C and Ctrl-Z go to the launcher alone.
+            start_new_session=True,
+            pass_fds=[lock] * (sys.platform != "win32"),
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+    lifeline = supervisor.stdin
+    assert lifeline is not None
+    try:
+        with contextlib.suppress(BrokenPipeError):
+            pickle.dump(commission, lifeline)
+            lifeline.flush()
+        while supervisor.poll() is None:
+            if stop.requested:
+                lifeline.close()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                supervisor.wait(0.05)
+    finally:
+        with contextlib.suppress(BrokenPipeError):
+            lifeline.close()
+        if supervisor.returncode != 0:
+            _kill_group(supervisor)
+
+
+def _kill_group(supervisor: "subprocess.Popen[bytes]") -> None:
+    with contextlib.suppress(OSError):
+        if sys.platform == "win32":
+            supervisor.kill()
+        else:
+            os.killpg(supervisor.pid, signal.SIGKILL)
+    supervisor.wait()

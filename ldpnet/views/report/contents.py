@@ -1,0 +1,178 @@
+"""What the page says about each kind of folder."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ldpnet.errors import InputError
+from ldpnet.experiments.pool import read_outcomes
+from ldpnet.experiments.study import OUTCOMES
+from ldpnet.planning.load import plain_yaml
+from ldpnet.store.folder import RunFolder, read_json
+from ldpnet.store.metrics import FAULTS, MetricsReader
+from ldpnet.views import audit, study, tables
+from ldpnet.views.report.figures import LABELS, YARDSTICKS, Figure, audit_bars, curves, intervals, network
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Everything here is plain text."""
+
+    title: str
+    statements: list[str]
+    table: tuple[list[str], list[list[str]]]
+    figures: list[Figure | None]
+    command: str
+    config: str
+    versions: dict[str, str]
+
+
+def contents_of(folder: Path) -> Contents:
+    for name, describe in (("run.json", _run), ("experiment.json", _study), ("audit.json", _audit)):
+        if (folder / name).is_file():
+            return describe(folder, read_json(folder / name))
+    raise InputError(f"{folder} is not the folder of a run, comparison, sweep or audit")
+
+
+def _run(path: Path, manifest: dict[str, Any]) -> Contents:
+    folder = RunFolder(path)
+    if not folder.summary.exists():
+        raise InputError(f"the run in {path} has no summary: it is still going on, or it was killed")
+    summary = read_json(folder.summary)
+    agents = summary["agents"]
+    names = [agent["id"] for agent in agents]
+    figures = [
+        network(names, [a["delta"] for a in agents], links) if (links := manifest.get("links")) else None
+    ]
+    if rows := [metric for own in MetricsReader(folder.metrics, len(names)).read() for metric in own]:
+        table = pd.DataFrame(rows)
+        table["agent"] = [names[index] for index in table["index"]]
+        table["bits"] = 8 * table.groupby("round").bytes_sent.transform("sum")
+        table["delta_unlimited"] = [agents[index]["delta_unlimited"] for index in table["index"]]
+        figures += _progress(table, "agent", "Each agent's")
+        figures.append(
+            curves("heterogeneity", "Heterogeneity at the mean θ.", table, "agent", "round", "heterogeneity")
+        )
+        figures += [
+            curves(name, f"Faults: {LABELS[name]} so far.", table, "agent", "round", name)
+            for name in FAULTS
+            if table[name].max() > 0
+        ]
+    return Contents(
+        f"Run: {summary['method']}",
+        [line.plain for line in (tables.summary_headline(summary), *tables.summary_words(summary))],
+        tables.summary_cells(summary),
+        figures,
+        "ldpnet run config.yaml",
+        folder.config.read_text(encoding="utf-8"),
+        manifest["versions"],
+    )
+
+
+def _progress(table: Any, by: str, whose: str) -> Iterator[Figure | None]:
+    limit = "delta_unlimited"
+    caption = f"{whose} bound on δ. A dotted line is its limit over unlimited rounds."
+    yield curves("delta-rounds", caption, table, by, "round", "delta_bound", limit)
+    for y, what in (("gap", "optimality gap"), ("accuracy", "test accuracy")):
+        rate = " The fitted power of t is over the last nine tenths." * (y == "gap")
+        yield curves(f"{y}-rounds", f"{whose} {what} against rounds.{rate}", table, by, "round", y)
+        yield curves(f"{y}-bits", f"{whose} {what} against the bits sent.", table, by, "bits", y)
+
+
+def _study(folder: Path, manifest: dict[str, Any]) -> Contents:
+    if not (groups := manifest["groups"]):
+        raise InputError(
+            f"the {manifest['kind']} in {folder} is not finished; `ldpnet resume {folder}` goes on"
+        )
+    rows = [group["row"] for group in groups]
+    table = pd.DataFrame(rows)
+    for name in table.columns[len(groups[0]["labels"]) :].drop(
+        ["delta_reason", "error", "tuned"], errors="ignore"
+    ):
+        table[name] = table[name].astype(float)
+    y = next((name for name in ("accuracy", "rmse") if table[name].notna().any()), "gap")
+    compared = manifest["kind"] == "comparison"
+    figures = list(
+        _comparison(folder, groups, table, y) if compared else _sweep(list(groups[0]["labels"]), table, y)
+    )
+    notes = study.study_notes(rows)
+    if compared:
+        notes.append(
+            "`alone` is each agent on its own records, sending "
+            "nothing; `central` is all records in one place."
+        )
+    return Contents(
+        manifest["kind"].capitalize(),
+        notes,
+        study.study_cells(rows),
+        figures,
+        f"ldpnet {'compare' if compared else 'sweep'} config.yaml",
+        plain_yaml(manifest["settings"]),
+        manifest["versions"],
+    )
+
+
+def _comparison(folder: Path, groups: list[dict[str, Any]], table: Any, y: str) -> Iterator[Figure | None]:
+    yardstick = table.variant.isin(YARDSTICKS)
+    if table.target_delta.notna().any():
+        certified = ~yardstick & (table.delta < 1)
+        series = table.assign(
+            variant=table.variant + table.bit_budget.map(lambda b: f", {b:g} bits" if pd.notna(b) else "")
+        )
+        caption = "The privacy-utility frontier. Horizontal lines have no δ to trade."
+        yield intervals("frontier", caption, series[certified], "variant", "delta", y, series[~certified])
+    if table.bit_budget.notna().any():
+        series = table.assign(
+            variant=table.variant + table.target_delta.map(lambda d: f", δ {d:g}" if pd.notna(d) else "")
+        )
+        yield intervals(
+            "budget", "At equal bit budgets.", series[~yardstick], "variant", "bits", y, table[yardstick]
+        )
+    outcomes = {id_: own for id_, own in read_outcomes(folder / OUTCOMES).items() if "curves" in own}
+    parts, level = [], ""
+    for variant, own in table.groupby("variant", sort=False):
+        group = groups[own.index[len(own) // 2]]
+        if seeds := [
+            pd.DataFrame(outcomes[id_]["curves"], dtype=float) for id_ in group["cells"] if id_ in outcomes
+        ]:
+            rounds = pd.concat([seed for seed in seeds if seed["round"].equals(seeds[0]["round"])]).groupby(
+                "round"
+            )
+            mean = rounds.mean().assign(delta_bound=rounds.delta_bound.max()).reset_index()
+            mean = mean.assign(delta_bound=None, bits=None) if variant in YARDSTICKS else mean
+            parts.append(
+                mean.astype(float).assign(variant=variant, delta_unlimited=group["row"]["delta_unlimited"])
+            )
+            level = level or (f"At δ = {delta:g}, each" if (delta := group["labels"]["target_delta"]) else "")
+    if parts:
+        yield from _progress(pd.concat(parts), "variant", f"{level or 'Each'} variant's")
+
+
+def _sweep(keys: list[str], table: Any, y: str) -> Iterator[Figure | None]:
+    if keys:
+        others = [
+            ", ".join(f"{k.rpartition('.')[2].removeprefix('set ')} {row[k]}" for k in keys[1:])
+            for _, row in table.iterrows()
+        ]
+        x = keys[0].removeprefix("set ") + " "  # The blank keeps a key such as `rounds` apart from a figure.
+        table = table.assign(series=others).rename(columns={keys[0]: x})
+        yield intervals("sweep", "Means over seeds, with 95 % intervals.", table, "series", x, y)
+        if table[table.delta < 1].delta.round(4).nunique() > 1:
+            yield intervals(
+                "frontier", "The same against the certified δ.", table[table.delta < 1], "series", "delta", y
+            )
+
+
+def _audit(folder: Path, result: dict[str, Any]) -> Contents:
+    return Contents(
+        "Audit",
+        [audit.audit_verdict(result), audit.audit_scope(result)],
+        audit.audit_cells(result),
+        [audit_bars(result["agents"])],
+        f"ldpnet audit config.yaml --runs {result['runs']} --rounds {result['rounds']}",
+        (folder / "config.yaml").read_text(encoding="utf-8"),
+        result.get("versions", {}),
+    )

@@ -1,0 +1,224 @@
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import zstandard
+from support import FIVE, data_file, setup_of
+
+import ldpnet
+from ldpnet import InputError
+
+RNG = np.random.default_rng(0)
+FRAME = pd.DataFrame(
+    {
+        "height": RNG.normal(170, 9, 60).round(2),
+        "visits": RNG.integers(0, 9, 60),
+        "town": RNG.choice(["Köln", "New York", "Oslo"], 60),
+        "outcome": RNG.choice(["ill", "well"], 60),
+    }
+)
+FRAME.loc[3, "height"] = np.nan
+CLEAN = FRAME.to_csv(index=False)
+
+
+def problem_of(path, model="logistic", **data):
+    data = {"file": path, "label": "outcome", "split_seed": 0} | data
+    return setup_of({"topology": {"edges": FIVE}, "data": data, "model": model, "mechanism": "none"}).problem
+
+
+def contents(problem):
+    parts = [*problem.shards, problem.test]
+    return np.vstack([np.column_stack([part.features, part.labels]) for part in parts])
+
+
+def saved(folder, content, name="table.csv"):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder / name
+
+
+def test_a_table_becomes_what_pandas_makes_of_it(tmp_path):
+    problem = problem_of(saved(tmp_path, CLEAN), test_fraction=0)
+    numbers = FRAME[["height", "visits"]]
+    scaled = ((numbers - numbers.mean()) / numbers.std(ddof=0)).fillna(0)
+    expected = pd.concat([scaled, pd.get_dummies(FRAME.town)], axis=1).assign(
+        one=1, y=FRAME.outcome == "well"
+    )
+    rows = np.vstack([np.column_stack([shard.features, shard.labels]) for shard in problem.shards])
+    np.testing.assert_allclose(
+        sorted(rows.round(9).tolist()), sorted(expected.astype(float).round(9).values.tolist())
+    )
+    assert problem.classes == ["ill", "well"]
+    assert "imputed 1 missing values in 'height'" in problem.notes
+    assert "read the private data" in problem.caveats[0].text
+
+
+def binary(write):
+    buffer = io.BytesIO()
+    write(buffer)
+    return buffer.getvalue()
+
+
+def zipped(buffer):
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("inner.csv", CLEAN)
+
+
+ARFF = (
+    "@relation r\n@attribute height real\n@attribute visits integer\n@attribute town {Köln,'New York',Oslo}\n"
+)
+FORMS = {
+    "semicolons and decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
+    "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
+    "tabs": FRAME.to_csv(index=False, sep="\t"),
+    "blanks": FRAME.to_csv(index=False, sep=" ", na_rep="NA").replace(" ", "  ").replace("New  ", "New "),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "all quoted": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL),
+    "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n", 5) + ",,,\n\n",
+    "title": "Survey of 2024, final\nAll towns,,,\n\n" + CLEAN,
+    "excel's hint": "sep=|\n" + FRAME.to_csv(index=False, sep="|"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "row numbers": FRAME.to_csv(),
+    "capitals": CLEAN.upper(),
+    "mixed case": CLEAN.replace("Oslo", "OSLO ", 3),
+    "question marks": FRAME.to_csv(index=False, na_rep="?"),
+    "repeated header": FRAME[:9].to_csv(index=False) + FRAME[9:].to_csv(index=False),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zstd": zstandard.compress(CLEAN.encode()),
+    "zip": binary(zipped),
+    "parquet": binary(FRAME.to_parquet),
+    "xlsx": binary(lambda buffer: FRAME.to_excel(buffer, index=False, startrow=2, startcol=1)),
+    "npz": binary(lambda b: np.savez(b, **{name: np.array(FRAME[name].tolist()) for name in FRAME})),
+    "arff": f"{ARFF}@attribute outcome {{ill,well}}\n@data\n"
+    + FRAME.to_csv(index=False, header=False, na_rep="?").replace("New York", "'New York'"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_other_ways_to_save_it_give_the_same_rows(tmp_path, form):
+    expected = contents(problem_of(saved(tmp_path, CLEAN)))
+    np.testing.assert_allclose(contents(problem_of(saved(tmp_path, FORMS[form], "other"))), expected)
+
+
+def test_without_a_header_no_record_is_lost(tmp_path):
+    expected = contents(problem_of(saved(tmp_path, CLEAN)))
+    bare = saved(tmp_path, FRAME.to_csv(index=False, header=False), "bare")
+    np.testing.assert_allclose(contents(problem_of(bare, label=-1)), expected)
+    np.testing.assert_allclose(contents(problem_of(tmp_path / "table.csv", label=3)), expected)
+
+
+def with_line(number, line):
+    lines = CLEAN.splitlines()
+    return "\n".join([*lines[: number - 1], line, *lines[number:]])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (with_line(7, "170.5,many,Oslo,ill"), "row 7, column 'visits': 'many' is not a number"),
+        (with_line(7, "170.5,Oslo,ill"), "row 7: it has 3 cells"),
+        (with_line(7, "170,5,2,Oslo,ill"), "row 7: it has 5 cells"),
+        (with_line(2, "170,5,2,Oslo,ill"), "row 2: it has 5 cells"),
+        (with_line(7, "170.5,2,Oslo,"), "row 7, column 'outcome': the value is missing"),
+        (with_line(7, "inf,2,Oslo,ill"), "row 7, column 'height': the value is infinite"),
+        (with_line(7, "$170,2,Oslo,ill"), "row 7, column 'height'"),
+        (with_line(7, '"170,5",2,Oslo,ill'), "mixes decimal marks"),
+        (with_line(7, '170.5,2,"Oslo,ill'), "row 61|quote"),
+        (with_line(7, "170.5,2,Oslo,wel"), "row 7, column 'outcome': 'wel' is one of 3 classes"),
+        (CLEAN.replace("visits", "height"), "both named 'height'"),
+        (CLEAN.replace("outcome", "outcomes"), "did you mean 'outcomes'"),
+        (CLEAN.encode("cp1252"), "set `encoding`"),
+        ("a;outcome\n" + "1,234;ill\n999;well\n" * 9, "thousands or a fraction"),
+        ("a,outcome\n" + "x,ill\nX,well\n" * 9, "one code or two"),
+        (FRAME.assign(town=[f"id{i}" for i in range(60)]).to_csv(index=False), "ids or free text"),
+        (gzip.compress(CLEAN.encode())[:-20], "cannot read"),
+        (FORMS["parquet"][:300], "as parquet"),
+        ("1 1:2\n0 1:3\n1 1:x\n", "row 3: not LIBSVM"),
+        ("", "is empty"),
+    ],
+    ids=lambda value: value[-30:] if isinstance(value, str) else "bytes",
+)
+def test_what_cannot_be_read_safely_is_named(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        problem_of(saved(tmp_path, content))
+
+
+def test_declared_ranges_and_categories_read_no_data_and_bound_the_rows(tmp_path):
+    public = {
+        "ranges": {"height": [160, 180], "visits": [0, 10]},
+        "categorical": {"town": ["Oslo", "Köln"]},
+        "classes": ["well", "ill"],
+    }
+    problem = problem_of(saved(tmp_path, CLEAN), **public)
+    assert (problem.caveats, problem.classes) == ([], ["well", "ill"])
+    assert (problem.bounds.box, problem.bounds.l1, np.abs(contents(problem)).max()) == (1, 3, 1)
+    changed = problem_of(saved(tmp_path, with_line(7, "1e9,2,Rome,ill")), **public)
+    assert (contents(changed) != contents(problem)).any(axis=1).sum() == 1
+
+
+def test_agents_come_from_a_column_or_from_their_own_files(tmp_path):
+    owned = FRAME.assign(site=np.arange(60) % 5)
+    by_column = problem_of(
+        saved(tmp_path, owned.to_csv(index=False)), agent="site", test_fraction=0, scale="none"
+    )
+    shuffled = [FRAME[i::5][list(np.roll(FRAME.columns, i))] for i in range(5)]
+    files = [saved(tmp_path, own.to_csv(index=False), f"{i}.csv") for i, own in enumerate(shuffled)]
+    by_file = problem_of(files, test_fraction=0, scale="none")
+    for site, (one, other) in enumerate(zip(by_column.shards, by_file.shards, strict=True)):
+        assert one.features[:, 1].tolist() == other.features[:, 1].tolist() == FRAME.visits[site::5].tolist()
+    with pytest.raises(InputError, match="row 2, column 'town': no agent is named"):
+        problem_of(tmp_path / "table.csv", agent="town")
+
+
+def test_a_person_stays_in_one_place_with_at_most_their_share_of_rows(tmp_path):
+    people = FRAME.assign(visits=np.arange(60) // 4, who=np.arange(60) // 4, site=np.arange(60) % 5)
+    path = saved(tmp_path, people.to_csv(index=False))
+    problem = problem_of(path, person="who", records_per_person=3, scale="none")
+    held = [np.unique(part.features[:, 1], return_counts=True) for part in (*problem.shards, problem.test)]
+    assert sorted(np.concatenate([who for who, _ in held])) == list(range(15))
+    assert {count for _, counts in held[:5] for count in counts} == {3}
+    with pytest.raises(InputError, match="also has rows at another agent"):
+        problem_of(path, person="who", agent="site")
+
+
+REAL = {
+    "tables/winequality-red.csv": ("least_squares", {"label": "quality"}),
+    "tables/airfoil_self_noise.dat": ("least_squares", {"label": "target"}),
+    "tables/breast-cancer-wisconsin.data": ("logistic", {"label": -1, "drop": [0]}),
+    "tables/heart_scale": ("logistic", {}),
+    "tables/credit-g.arff": ("logistic", {}),
+    "mushroom/agaricus-lepiota.data": ("logistic", {"label": 0}),
+    "mushroom/mushrooms.csv": ("logistic", {"label": "class"}),
+    "mushroom/mushrooms": ("logistic", {}),
+}
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_real_tables_match_scikit_learn_with_default_steps(name):
+    from sklearn.linear_model import LinearRegression, LogisticRegression
+
+    kind, options = REAL[name]
+    model = {"kind": kind, "l2": 0.001 * (kind == "logistic")}
+    config = {"topology": {"edges": FIVE}, "data": {"file": data_file(name)} | options, "model": model}
+    config |= {"mechanism": "none", "monitor": {"evaluations": 1}}
+    result, problem = ldpnet.run(config, engine="inline"), setup_of(config).problem
+    rows, labels = (
+        np.concatenate([getattr(s, part) for s in problem.shards]) for part in ("features", "labels")
+    )
+    if kind == "logistic":
+        reference = LogisticRegression(C=1000 / len(rows), fit_intercept=False, max_iter=1000).fit(
+            rows, labels
+        )
+        assert result.accuracy.mean() >= reference.score(problem.test.features, problem.test.labels) - 0.02
+    else:
+        errors = LinearRegression().fit(rows, labels).predict(problem.test.features) - problem.test.labels
+        assert result.rmse.mean() <= 1.05 * np.sqrt(np.mean(errors**2)) * problem.preprocessing.target.scale
