@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 import ldpnet
 from ldpnet.data.eeg import CHANNELS, MotorImagery
 from ldpnet.planning.arguments import interpret
-from ldpnet.planning.load import prepare
+from ldpnet.planning.prepare import prepare
 
 
 def eegnet(settings: dict[str, object]) -> np.ndarray:

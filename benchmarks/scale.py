@@ -12,6 +12,7 @@ import numpy as np
 import psutil
 from speed import HERE, command, first_round, workload
 
+from ldpnet.transport.header import NamedAudience, TraceHeader
 from ldpnet.transport.trace import TraceReader, TraceWriter
 from ldpnet.transport.wire import decode, encode, pack_part
 
@@ -93,22 +94,10 @@ def wire() -> None:
 
 
 def seek() -> None:
-    header = {
-        "format": 1,
-        "index": 0,
-        "name": 0,
-        "agents": 2,
-        "rounds": 0,
-        "channels": ["theta"],
-        "settings": {},
-    }
+    header = TraceHeader(0, 0, 2, 0, 1, ["theta"], [NamedAudience([0], [1], [1])], {}, None)
     parts, rounds = [pack_part(0, 0.1, np.ones(236))], 3_700_000
     with tempfile.TemporaryDirectory() as scratch:
-        writer = TraceWriter(
-            Path(scratch),
-            header | {"audiences": [{"channels": [0], "receivers": [1], "names": [1]}]},
-            1 << 24,
-        )
+        writer = TraceWriter(Path(scratch, "trace"), header, 1 << 24)
         for tick in range(rounds):
             writer.append([encode(0, tick, parts)])
         writer.close()

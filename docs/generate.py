@@ -9,7 +9,7 @@ from typing import Any, get_args, get_type_hints
 
 from pydantic import TypeAdapter
 
-from ldpnet.config.faults import Faults
+from ldpnet.agents.overlays.faults import Faults
 from ldpnet.config.kinds import FAMILIES
 from ldpnet.config.schema import Config, TwoGraphs
 from ldpnet.config.validate import to_plain

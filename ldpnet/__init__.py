@@ -24,7 +24,7 @@ __all__ = [
     "verify",
 ]
 
-_HOMES = {"InputError": "errors", "RunError": "errors", "Result": "runtime.result"}
+_HOMES = {"InputError": "errors", "RunError": "errors", "Result": "store.result"}
 
 
 def __getattr__(name: str) -> Any:

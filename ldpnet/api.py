@@ -16,15 +16,14 @@ from ldpnet.models.base import Model
 from ldpnet.models.custom import FunctionModel, RecordFunction
 from ldpnet.models.neural import GivenModule, Neural
 from ldpnet.planning.arguments import ConfigArgument, interpret
-from ldpnet.planning.load import prepare
-from ldpnet.planning.setup import Setup
-from ldpnet.runtime.forecast import forecast
-from ldpnet.runtime.job import Job
-from ldpnet.runtime.launch import execute, open_run, refuse_unrunnable
-from ldpnet.runtime.resume import reopen_run
+from ldpnet.planning.forecast import forecast
+from ldpnet.planning.prepare import prepare
+from ldpnet.runtime.launch import Launch, new_run
+from ldpnet.runtime.resume import resumed_run
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.runtime.verify import Verdict, verify_run
-from ldpnet.store.folder import RunFolder, claim_folder
+from ldpnet.store.documents import forecast_json
+from ldpnet.store.folder import RunFolder
 from ldpnet.store.result import Result
 
 PathArgument = str | os.PathLike[str]
@@ -54,18 +53,12 @@ def run(
     source, supplied = interpret(config, {**arguments, **(settings or {})})
     if out is None:
         source.set("trace", "none", "argument")  # Nobody could read it afterwards.
-    setup = prepare(source, supplied)
-    refuse_unrunnable(setup)
-    for warning in setup.warnings:
+    plan = prepare(source, supplied)
+    for warning in plan.warnings:
         warnings.warn(warning, stacklevel=2)
-    outlook = forecast(setup)
     with contextlib.ExitStack() as cleanup:
         path = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="ldpnet-")) if out is None else out
-        folder = RunFolder(claim_folder(Path(path), "run"))
-        lock = cleanup.enter_context(folder.locked())
-        return _carry_out(
-            setup, open_run(setup, outlook, folder), lock, show, None if out is None else folder.path
-        )
+        return _carry_out(cleanup.enter_context(new_run(plan, Path(path), "run")), show, kept=out is not None)
 
 
 def resume(
@@ -78,28 +71,27 @@ def resume(
 ) -> Result:
     """Go on with a run that stopped early, or to a new total of `rounds`. Pass a custom `model` again."""
     opened = RunFolder.open(Path(folder))
-    with opened.locked() as lock:
-        reopened = reopen_run(opened, rounds, engine, model)
-        return _carry_out(*reopened, lock, show, opened.path) if reopened else Result.read(opened)
+    with resumed_run(opened, rounds, engine, model) as launch:
+        return _carry_out(launch, show, kept=True) if launch else Result.read(opened)
 
 
-def _carry_out(setup: Setup, job: Job, lock: int, show: bool, kept: Path | None) -> Result:
-    folder = job.folder
+def _carry_out(launch: Launch, show: bool, kept: bool) -> Result:
+    folder = launch.folder
     with contextlib.ExitStack() as cleanup, StopRequest() as stop:
         if show:
             from ldpnet.views.display import open_display
             from ldpnet.views.watch import watching
 
             cleanup.enter_context(watching(folder, open_display("auto")))
-        summary = execute(setup, job, stop, lock)
-    result = replace(Result.read(folder), folder=kept)
-    if summary["status"] == "failed":
-        error = RunError(summary["error"])
+        summary = launch.carry_out(stop)
+    result = replace(Result.read(folder), folder=folder.path if kept else None)
+    if summary.status == "failed":
+        error = RunError(summary.error)
         error.result = result
         if folder.output.exists():
             error.add_note(folder.output.read_text(encoding="utf-8", errors="replace")[-3000:])
         raise error
-    if summary["status"] == "interrupted":
+    if summary.status == "interrupted":
         raise KeyboardInterrupt
     return result
 
@@ -108,7 +100,7 @@ def check(
     config: ConfigArgument = None, *, settings: Mapping[str, Any] | None = None, **arguments: Any
 ) -> dict[str, Any]:
     """What `ldpnet check --json` prints, for the arguments of `run`. Starts nothing."""
-    return forecast(prepare(*interpret(config, {**arguments, **(settings or {})})))
+    return forecast_json(forecast(prepare(*interpret(config, {**arguments, **(settings or {})}))))
 
 
 def load(folder: PathArgument) -> Result:

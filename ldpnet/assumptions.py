@@ -11,7 +11,7 @@ class Assumption(Enum):
     GRADIENT_ONLY = "the data is reached only through the gradient"
     SEPARATE_RECORDS = "no record changes another record's gradient"
     PLANNED_GAIN = "the step and the gain are those of the plan"
-    FAITHFUL_LINKS = "every message arrives in its round, as the algorithm made it"
+    FAITHFUL_LINKS = "every exact message arrives in its round, as the algorithm made it"
     PUBLIC_SIZES = "no record changes who holds how many records, or which, or the model's size"
     PUBLIC_PREPROCESSING = "no record changes how the others are encoded"
 

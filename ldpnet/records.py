@@ -1,22 +1,64 @@
 """Records, and the norm bounds that are enforced on them."""
 
 import hashlib
+import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from ldpnet.arrays import Array, Floats, Ints
 
+if TYPE_CHECKING:
+    from ldpnet.data.streams import Arrivals
+
 # So that no single record can make a score overflow, and give itself away by ending the run.
 LARGEST_VALUE = 1e50
+LARGEST_PARAMETER = 1e100
+
+
+class Shard:
+    """All that one agent will ever receive."""
+
+    @property
+    def held(self) -> "Records | None":
+        """Its records, if they all exist before the run."""
+        return None
+
+    @property
+    def count(self) -> int | None:
+        """How many records it has; None if that is endless or unknown."""
+        return None
+
+    @property
+    def stand_in(self) -> "Records | None":
+        """Records whose mean loss is the shard's expected loss, up to a constant."""
+        return self.held
+
+    @property
+    def may_end(self) -> bool:
+        """Whether it can bring fewer records than were planned for."""
+        return False
+
+    @property
+    def ended_at(self) -> int | None:
+        """How many it brought, once it has ended early."""
+        return None
+
+    def lasting(self) -> Self:
+        """The shard for an agent whose target or budget counts on every planned record."""
+        return self
+
+    def batches(self, arrivals: "Arrivals") -> Iterator["Records"]:
+        """Each round's new records, from round 0 on."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)
-class Records:
+class Records(Shard):
     """Rows of features with one label each. Unlabelled data has zeros for labels."""
 
     features: Floats
@@ -27,6 +69,19 @@ class Records:
 
     def __getitem__(self, rows: slice | Ints) -> "Records":
         return Records(self.features[rows], self.labels[rows])
+
+    @property
+    def held(self) -> "Records":
+        return self
+
+    @property
+    def count(self) -> int:
+        return len(self)
+
+    def batches(self, arrivals: "Arrivals") -> Iterator["Records"]:
+        if arrivals.mode == "once":
+            return (self[arrivals.received(t) : arrivals.received(t + 1)] for t in itertools.count())
+        return (self[draws] for draws in arrivals.draws_by_round())
 
     @staticmethod
     def join(parts: Sequence["Records"]) -> "Records":
@@ -52,10 +107,14 @@ class Records:
 
 
 @dataclass(frozen=True)
-class Absent:
+class Absent(Shard):
     """A shard of which only the size is known. None is an endless one."""
 
     size: int | None
+
+    @property
+    def count(self) -> int | None:
+        return self.size
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """Values that change by round: the step λ_t and the grid d_t."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -26,6 +28,14 @@ class PowerLaw:
             return np.full(stop - start, float(self.initial))
         return self.initial * (self.offset / (np.arange(start, stop) + self.offset)) ** self.decay
 
+    @property
+    def constant_from(self) -> int | None:
+        return None if self.decay else 0
+
+    @property
+    def largest(self) -> float:
+        return self.initial
+
 
 @dataclass(frozen=True, eq=False)
 class Tabulated:
@@ -36,6 +46,24 @@ class Tabulated:
 
     def values(self, start: int, stop: int) -> Floats:
         return self.initial * self.table[np.minimum(np.arange(start, stop), len(self.table) - 1)]
+
+    @property
+    def constant_from(self) -> int:
+        return len(self.table)
+
+    @property
+    def largest(self) -> float:
+        return self.initial * float(self.table.max())
+
+    @cached_property
+    def _content(self) -> tuple[float, bytes]:
+        return self.initial, hashlib.sha256(self.table.tobytes()).digest()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tabulated) and self._content == other._content
+
+    def __hash__(self) -> int:
+        return hash(self._content)
 
 
 @dataclass(frozen=True)
@@ -51,6 +79,15 @@ class Chained:
         middle = min(max(start, self.switch), stop)
         later = self.second.values(middle - self.switch, stop - self.switch) if middle < stop else np.empty(0)
         return np.append(self.first.values(start, middle), later) * (self.initial / self.first.initial)
+
+    @property
+    def constant_from(self) -> int | None:
+        settled = self.second.constant_from
+        return None if settled is None else self.switch + settled
+
+    @property
+    def largest(self) -> float:
+        return max(self.first.largest, self.second.largest) * self.initial / self.first.initial
 
 
 Schedule = PowerLaw | Tabulated | Chained

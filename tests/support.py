@@ -12,11 +12,10 @@ import psutil
 import pytest
 from click.testing import CliRunner
 
-from ldpnet.agents.mixing import Mixers
-from ldpnet.agents.stack import Stack
+from ldpnet.agents.group import Group
 from ldpnet.cli import cli
 from ldpnet.planning.arguments import interpret
-from ldpnet.planning.load import prepare
+from ldpnet.planning.prepare import prepare
 
 ROOT = Path(__file__).parents[1]
 FIVE = [[0, 1], [1, 2], [2, 3], [3, 4], [4, 0], [0, 2], [0, 3]]
@@ -39,19 +38,18 @@ def data_file(relative):
     return path.absolute()
 
 
-def setup_of(config=None, settings=None, **arguments):
+def plan_of(config=None, settings=None, **arguments):
     return prepare(*interpret(config, arguments | (settings or {})))
 
 
 def rounds_of(plans, rounds):
-    """Drive a stack by hand, yielding it and its releases before each update."""
-    stack = Stack(plans)
-    mix = Mixers(plans)
-    for _ in range(rounds * plans[0].algorithm.exchanges):
-        releases = stack.release()
-        mixed = mix(releases)
-        yield stack, releases, mixed
-        stack.advance(mixed)
+    """Drive a group by hand, yielding it and its releases before each update."""
+    group = Group(plans)
+    for _ in range(rounds * group.exchanges):
+        releases = group.release()
+        group.hear(releases)
+        yield group, releases
+        group.advance()
 
 
 def write_config(folder, config):

@@ -1,1 +1,1 @@
-"""Sensitivity and privacy loss. The proofs are in docs/privacy.md."""
+"""Proofs, and the tally of what they certify. docs/privacy.md derives each bound."""

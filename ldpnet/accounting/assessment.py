@@ -1,72 +1,37 @@
-"""Every privacy figure of one agent, by the names they have in `check --json` and summary.json."""
+"""Every privacy figure of one agent."""
 
-from collections.abc import Hashable
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
-from ldpnet.accounting.loss import Loss
-from ldpnet.accounting.tally import Tally, expected_tally, predict
-from ldpnet.accounting.terms import Terms, Uncovered
-from ldpnet.accounting.unlimited import unlimited_loss
-from ldpnet.agents.plan import Plan
-from ldpnet.schedules import Schedule, Tabulated
+from ldpnet.accounting.calibration import REMEMBERED
+from ldpnet.accounting.guarantee import Loss
+from ldpnet.accounting.proof import Certificate
+from ldpnet.accounting.timetable import Timetable
 
 
-def loss_figures(loss: Loss) -> dict[str, Any]:
-    return {
-        "delta": loss.delta,
-        "delta_bound": loss.bound,
-        "delta_reason": loss.reason,
-        "epsilon": loss.epsilon,
-        "epsilon_add_remove": loss.epsilon_add_remove,
-    }
+@dataclass(frozen=True)
+class Assessment:
+    """The `loss` of the whole run, and over `unlimited` rounds."""
+
+    loss: Loss
+    unlimited: Loss
+    per_draw: float | None
 
 
-def per_draw_delta(plan: Plan, terms: Terms | Uncovered, rounds: int) -> float | None:
-    """Under `resample`, the paper's figure: it covers one draw, not a record with all its draws."""
-    if isinstance(terms, Uncovered) or not terms.repeats:
-        return None
-    endless = replace(plan.arrivals, mode="once", size=None)
-    return predict(replace(plan, arrivals=endless), replace(terms, repeats=None), rounds).delta
-
-
-def assess(plan: Plan, terms: Terms | Uncovered, budget: float | None, tally: Tally | None) -> dict[str, Any]:
-    """`tally` is the whole run's, if that is known already."""
-    tally = tally or expected_tally(plan, terms, plan.rounds)
-    loss, unlimited = tally.loss(), unlimited_loss(plan, tally)
-    if isinstance(terms, Terms) and budget is not None and budget < unlimited.delta:
+@lru_cache(maxsize=REMEMBERED)
+def assess(certificate: Certificate, timetable: Timetable, budget: float | None) -> Assessment:
+    tally = certificate.whole_run(timetable)
+    leaves_at = timetable.presence.leaves_at if timetable.presence else None
+    falls_silent = any(t is not None and t <= timetable.rounds for t in (timetable.stops_at, leaves_at))
+    unlimited = tally.loss() if falls_silent else certificate.unlimited(timetable, tally)
+    if budget is not None and budget < unlimited.delta and certificate.refusal is None:
         unlimited = Loss(budget, budget)  # However long the run, the agent stops before passing it.
-    return {
-        **loss_figures(loss),
-        "delta_unlimited": unlimited.delta,
-        "delta_unlimited_reason": unlimited.reason,
-        "delta_per_draw": per_draw_delta(plan, terms, plan.rounds),
-        "epsilon_delta": terms.epsilon_delta
-        if isinstance(terms, Terms) and loss.epsilon is not None
-        else None,
-        "accountant": terms.method if isinstance(terms, Terms) else None,
-        "stops_at": plan.stops_at,
-    }
+    return Assessment(tally.loss(), unlimited, per_draw_delta(certificate, timetable))
 
 
-def likeness(plan: Plan, terms: Terms | Uncovered) -> Hashable:
-    """Agents of one run that are equal in this have the same figures, so one can stand for all."""
-
-    def spelled(schedule: Schedule | None) -> Hashable:
-        return (schedule.initial, schedule.table.tobytes()) if isinstance(schedule, Tabulated) else schedule
-
-    arrivals = plan.arrivals
-    stream = (
-        arrivals if arrivals.mode == "resample" else (arrivals.size, arrivals.initial, arrivals.per_round)
-    )
-    disclosed = tuple(plan.discloses(channel) for channel in plan.channels)
-    return (
-        terms,
-        stream,
-        disclosed,
-        plan.stops_at,
-        plan.presence,
-        spelled(plan.gain),
-        spelled(plan.grid),
-        spelled(plan.noise),
-    )
+def per_draw_delta(certificate: Certificate, timetable: Timetable) -> float | None:
+    """Under `resample`, the paper's figure: it covers one draw, not a record with all its draws."""
+    if (single := certificate.for_one_draw()) is None:
+        return None
+    endless = replace(timetable.arrivals, mode="once", size=None).anonymous()
+    return single.whole_run(replace(timetable, arrivals=endless)).loss().delta

@@ -1,75 +1,39 @@
 """Solving for the grid or noise that meets a target, and for the round at which a budget runs out."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from functools import lru_cache
 
-from scipy import optimize
-
-from ldpnet.accounting.loss import Loss, cost_for
-from ldpnet.accounting.tally import Tally, expected_tally, predict
-from ldpnet.accounting.terms import Terms
-from ldpnet.accounting.unlimited import unlimited_loss
-from ldpnet.agents.plan import Plan
+from ldpnet.accounting.guarantee import Target
+from ldpnet.accounting.proof import Certificate
+from ldpnet.accounting.tally import Tally
+from ldpnet.accounting.timetable import Timetable
 from ldpnet.errors import InputError
 
-LARGEST_SCALE = 1e30
 DIGITS = 6
 SEARCH_ROUNDS = 8192
+# Agents that are alike, and the seeds of a sweep, ask the same again and again.
+REMEMBERED = 1024
 
 
-@dataclass(frozen=True)
-class Target:
-    """(`epsilon`, `delta`) over the run, or over `unlimited` rounds. ε = 0 is the plain δ."""
+@lru_cache(maxsize=REMEMBERED)
+def calibrate(certificate: Certificate, timetable: Timetable, target: Target) -> float | None:
+    """The `initial` of the grid or noise at which the agent just meets the target; None if any does.
 
-    delta: float
-    epsilon: float = 0.0
-    unlimited: bool = False
-
-
-def _rounded_up(value: float) -> float:
-    """To a few digits, so that the resolved config is readable and float error cannot pass a target."""
-    unit = 10.0 ** (math.floor(math.log10(value)) - DIGITS + 1)
-    return float(f"{math.ceil(value * (1 + 1e-9) / unit) * unit:.{DIGITS}g}")
+    It has few digits, so that the resolved config is readable and float error cannot pass a target.
+    """
+    if (scale := certificate.scale_for(timetable, target)) is None:
+        return None
+    unit = 10.0 ** (math.floor(math.log10(scale)) - DIGITS + 1)
+    return float(f"{math.ceil(scale * (1 + 1e-9) / unit) * unit:.{DIGITS}g}")
 
 
-def calibrate(plan: Plan, terms: Terms, target: Target) -> tuple[float, Tally]:
-    """The `initial` of the grid, or of the noise, at which the agent just meets the target, and its tally."""
-    schedule = plan.noise or plan.grid
-    assert schedule is not None
+def search_scale(certificate: Certificate, timetable: Timetable, target: Target, unit: float) -> float:
+    """For a certificate that has no formula for it. The scale is sought within some powers of `unit`."""
+    from scipy import optimize
 
-    def scaled(initial: float) -> Plan:
-        changed = replace(schedule, initial=initial)
-        return replace(plan, noise=changed) if plan.noise else replace(plan, grid=changed)
-
-    if terms.proof == "local" and target.unlimited and (terms.repeats or not terms.batch):
-        raise InputError("over unlimited rounds a record is used again and again, and each use costs ε")
-    if terms.proof == "local" or (terms.rate is not None and not target.unlimited):
-        found = _search(
-            lambda initial: predict(scaled(initial), terms, plan.rounds), target, terms.expected_clip or 1.0
-        )
-        return _rounded_up(found), expected_tally(scaled(_rounded_up(found)), terms, plan.rounds)
-    tally = expected_tally(scaled(1.0), terms, plan.rounds)
-    unit = unlimited_loss(scaled(1.0), tally) if target.unlimited else tally.loss()
-    if unit.cost == 0:
-        return schedule.initial, tally.rescaled(schedule.initial)  # Nothing released depends on the data.
-    # The cost is proportional to (1/initial)^p.
-    allowed = cost_for(terms, target.delta, target.epsilon)
-    initial = (unit.cost / allowed) ** (1 / terms.norm) if allowed > 0 else math.inf
-    if not initial < LARGEST_SCALE:
-        endless = target.unlimited and "the bound on δ" not in (unit.reason or "the bound on δ")
-        raise InputError(
-            f"over unlimited rounds {unit.reason}"
-            if endless
-            else f"it takes a scale above {LARGEST_SCALE:g}; lower the step, or use gradient_at: broadcast"
-        )
-    return _rounded_up(initial), tally.rescaled(_rounded_up(initial))
-
-
-def _search(loss_at: Callable[[float], Loss], target: Target, unit: float) -> float:
     def excess(log_multiplier: float) -> float:
-        loss = loss_at(unit * math.exp(log_multiplier))
-        ratio = (loss.epsilon or 0) / target.epsilon if target.epsilon else loss.bound / target.delta
+        loss = certificate.whole_run(timetable.with_scale(unit * math.exp(log_multiplier))).loss()
+        ratio = (loss.epsilon or 0) / target.epsilon if target.epsilon else loss.bound / (target.delta or 0)
         return math.log(min(max(ratio, 1e-9), 1e9))
 
     low, high = math.log(0.01), math.log(1e6)
@@ -81,14 +45,15 @@ def _search(loss_at: Callable[[float], Loss], target: Target, unit: float) -> fl
     return unit * math.exp(found)
 
 
-def last_affordable_round(plan: Plan, terms: Terms, affordable: Callable[[Loss], bool]) -> int | None:
+@lru_cache(maxsize=REMEMBERED)
+def affordable_rounds(
+    certificate: Certificate, timetable: Timetable, budget: Target, margin: float = 1e-10
+) -> int | None:
     """How many rounds the agent can release within its budget; None if that is the whole run."""
-    paid = Tally(terms)
-    stride = SEARCH_ROUNDS
-    while paid.rounds < plan.rounds:
-        trial = paid.copy()
-        trial.add_expected(plan, min(plan.rounds, paid.rounds + stride))
-        if affordable(trial.loss()):
+    paid, stride = Tally.open(certificate), SEARCH_ROUNDS
+    while paid.rounds < timetable.rounds:
+        trial = paid.until(timetable, min(timetable.rounds, paid.rounds + stride))
+        if budget.is_met(trial.loss(), margin):
             paid = trial
         elif stride == 1:
             return paid.rounds

@@ -2,7 +2,9 @@
 
 import math
 
-from scipy import optimize, special
+from scipy import special
+
+from ldpnet.accounting.guarantee import Loss, Target, capped
 
 
 def gaussian_delta(mu: float, epsilon: float = 0.0) -> float:
@@ -15,6 +17,8 @@ def gaussian_delta(mu: float, epsilon: float = 0.0) -> float:
 
 def gaussian_epsilon(mu: float, delta: float) -> float:
     """The least ε at which δ(ε) ≤ `delta`."""
+    from scipy import optimize
+
     if gaussian_delta(mu) <= delta:
         return 0.0
     ample = mu * (mu / 2 - float(special.ndtri(delta)))  # Here the first term alone is `delta`.
@@ -28,8 +32,23 @@ def gaussian_epsilon(mu: float, delta: float) -> float:
 
 def gaussian_mu(delta: float, epsilon: float = 0.0) -> float:
     """The largest μ at which δ(`epsilon`) ≤ `delta`."""
+    from scipy import optimize
+
     at_zero = math.sqrt(8) * float(special.erfinv(delta))
     if epsilon == 0:
         return at_zero
     ample = 2 * (at_zero + math.sqrt(2 * epsilon)) + 10
     return float(optimize.brentq(lambda mu: gaussian_delta(mu, epsilon) - delta, 0, ample, xtol=1e-300))
+
+
+def gaussian_loss(cost: float, epsilon_delta: float) -> Loss:
+    """For μ² = `cost`."""
+    mu = math.sqrt(cost)
+    return capped(gaussian_delta(mu), gaussian_epsilon(mu, epsilon_delta), epsilon_delta)
+
+
+def gaussian_cost(target: Target, epsilon_delta: float) -> float:
+    """The largest μ² that meets the target."""
+    if target.epsilon:
+        return gaussian_mu(epsilon_delta, target.epsilon) ** 2
+    return gaussian_mu(target.delta or 0) ** 2

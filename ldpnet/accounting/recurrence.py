@@ -1,7 +1,6 @@
 """Linear recurrences with time-varying coefficients, at compiled speed."""
 
 import numpy as np
-from scipy.linalg import blas
 
 from ldpnet.arrays import Floats, Ints
 
@@ -11,6 +10,8 @@ FADED = 1e-30
 
 def run_forward(matrices: Floats, first: Floats, inputs: Floats) -> Floats:
     """x[0] = `first` and x[t + 1] = `matrices`[t] x[t] + `inputs`[t], solved as one banded system."""
+    from scipy.linalg import blas  # An agent process loads this module, and never solves.
+
     steps, size = inputs.shape
     bands = np.zeros((steps + 1, size, 2 * size))
     for row in range(size):

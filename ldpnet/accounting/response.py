@@ -1,44 +1,21 @@
-"""What a difference in the gradient costs over a block of rounds.
-
-Two runs that saw the same messages differ by at most x = (P, Θ) in (ψ, θ), where
-
-    x_{t+1} = A_t x_t + γ_t (1, κ_t),    A_t = [[1 - c, λ_t L], [κ_t c, 1 - r + κ_t λ_t L]]
-
-and γ_t = λ_t w_t S is an `amount` and w_t a `weight`. Under gossip, Θ_{t+1} = (1 - κ_t r + λ_t L) Θ_t + γ_t.
-The cost is Σ_t (P_t/d_t)^p + (Θ_t/d_t)^p, with p = `norm` and each variable on its own grid d_t.
-"""
+"""What a difference in the gradient costs over a block of rounds. A record has the `weight` w_t."""
 
 from collections.abc import Hashable
 
 import numpy as np
 
 from ldpnet.accounting.recurrence import apply, products, run_backward, run_forward
-from ldpnet.accounting.terms import Terms
 from ldpnet.accounting.tight import Cancellation, ahead
-from ldpnet.agents.ledger import Ledger
 from ldpnet.arrays import Floats, Ints
 
 _last_saving: dict[Hashable, float] = {}
 
 
-def transitions(terms: Terms, step: Floats, gain: Floats) -> Floats:
-    """A_t for each round."""
-    matrices = np.empty((len(step), 2, 2))
-    matrices[:, 0, 0] = 1 - terms.c
-    matrices[:, 0, 1] = step * terms.lipschitz
-    matrices[:, 1, 0] = gain * terms.c
-    matrices[:, 1, 1] = 1 - terms.r + gain * step * terms.lipschitz
-    if terms.gossip:
-        matrices[:, 0] = 0
-        matrices[:, 1, 1] = 1 - gain * terms.r + step * terms.lipschitz
-    return matrices
-
-
 class NoiseResponse:
-    """With noise on the gradient no difference is carried on, and the cost is μ² = Σ_t (w_t S/σ_t)²."""
+    """With noise on the gradient no difference is carried on, and the cost is Σ_t (w_t × `shifts`_t)²."""
 
-    def __init__(self, terms: Terms, ledger: Ledger) -> None:
-        self._shifts = terms.sensitivity * terms.calls**0.5 / ledger.noise
+    def __init__(self, shifts: Floats) -> None:
+        self._shifts = shifts
 
     def price_sequence(self, carried: Floats, weights: Floats) -> tuple[float, Floats]:
         return float(np.square(weights * self._shifts).sum()), carried
@@ -46,33 +23,40 @@ class NoiseResponse:
     def price_records(
         self, carried: Floats, records: Ints, rounds: Ints, weights: Floats
     ) -> tuple[Floats, Floats]:
-        return np.bincount(records, np.square(weights * self._shifts[rounds]), len(carried)).astype(
-            float
-        ), carried
+        costs = np.bincount(records, np.square(weights * self._shifts[rounds]), len(carried))
+        return costs.astype(float), carried
 
 
-def respond(terms: Terms, ledger: Ledger) -> "Response | NoiseResponse":
-    return NoiseResponse(terms, ledger) if terms.proof == "gaussian" else Response(terms, ledger)
+class MessageResponse:
+    """With x_{t+1} = A_t x_t + γ_t b_t, the cost is Σ_t (P_t/d_t)^p + (Θ_t/d_t)^p.
 
+    p is the `norm`, γ_t is w_t times `amounts`, A_t are the `matrices` and b_t the `impulses`. `precision`
+    is 1/d_t for ψ and for θ.
+    """
 
-class Response:
-    def __init__(self, terms: Terms, ledger: Ledger) -> None:
-        self._terms = terms
-        self._rounds = len(ledger)
-        self._gain = ledger.gain
-        self._amounts = ledger.step * terms.sensitivity
-        self._matrices = transitions(terms, ledger.step, ledger.gain)
-        self._impulses = np.ones((len(ledger), 2))
-        self._impulses[:, 1] = 1 if terms.gossip else ledger.gain
-        self._precision = 1 / np.column_stack([ledger.psi_grid, ledger.theta_grid])
-        self._cancellation = Cancellation(terms, ledger.gain) if terms.tight else None
+    def __init__(
+        self,
+        norm: int,
+        amounts: Floats,
+        matrices: Floats,
+        impulses: Floats,
+        precision: Floats,
+        cancellation: Cancellation | None,
+    ) -> None:
+        self._norm = norm
+        self._rounds = len(amounts)
+        self._amounts = amounts
+        self._matrices = matrices
+        self._impulses = impulses
+        self._gain = impulses[:, 1]
+        self._precision = precision
+        self._cancellation = cancellation
 
     def price_sequence(self, carried: Floats, weights: Floats) -> tuple[float, Floats]:
-        """The cost and the final x of one record that has a weight in every round."""
         amounts = self._amounts * weights
         states = run_forward(self._matrices, carried, self._impulses * amounts[:, None])
-        cost = float(((states[:-1] * self._precision) ** self._terms.norm).sum())
-        if self._cancellation and self._terms.norm == 1:
+        cost = float(((states[:-1] * self._precision) ** self._norm).sum())
+        if self._cancellation and self._norm == 1:
             cost -= float(self._cancellation.linear_savings(self._precision[:, 1]) @ amounts)
         elif self._cancellation:
             cost -= self._sequence_saving(self._cancellation, amounts)
@@ -80,7 +64,7 @@ class Response:
 
     def _sequence_saving(self, cancellation: Cancellation, amounts: Floats) -> float:
         # Under constant schedules one block is like the next, and this is nearly all of the work.
-        alike = self._terms, self._gain.tobytes(), self._precision.tobytes(), amounts.tobytes()
+        alike = self._matrices.tobytes(), self._gain.tobytes(), self._precision.tobytes(), amounts.tobytes()
         if (saving := _last_saving.get(alike)) is None:
             savings = cancellation.pair_savings(self._quadratic_prices()[1:], self._gain)
             saving = float(np.einsum("ls,ls->s", savings, ahead(amounts, len(savings))) @ amounts)
@@ -91,12 +75,8 @@ class Response:
     def price_records(
         self, carried: Floats, records: Ints, rounds: Ints, weights: Floats
     ) -> tuple[Floats, Floats]:
-        """The same for many records, each with a weight in a few rounds.
-
-        `records` index the rows of `carried`. The pairs (record, round) are distinct and ascending.
-        """
         impulses = self._impulses[rounds] * (self._amounts[rounds] * weights)[:, None]
-        if self._terms.norm == 1:
+        if self._norm == 1:
             costs = self._linear_costs(carried, records, rounds, impulses)
         else:
             costs = self._quadratic_costs(carried, records, rounds, impulses)

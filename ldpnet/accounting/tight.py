@@ -13,7 +13,6 @@ import math
 
 import numpy as np
 
-from ldpnet.accounting.terms import Terms
 from ldpnet.arrays import Floats
 
 NEGLIGIBLE_RESPONSE = 1e-5
@@ -29,16 +28,16 @@ def ahead(values: Floats, lags: int) -> Floats:
 class Cancellation:
     """`direct` is D and `returned` is E, by lag l and round s."""
 
-    def __init__(self, terms: Terms, gain: Floats) -> None:
-        slowest = 1 - min(terms.r, terms.c)
+    def __init__(self, r: float, c: float, gain: Floats) -> None:
+        slowest = 1 - min(r, c)
         needed = math.log(NEGLIGIBLE_RESPONSE) / math.log(slowest) + 4 if slowest < 1 else MOST_LAGS
         self.lags = min(int(needed), MOST_LAGS, len(gain))
         lag = np.arange(self.lags)
-        self.psi = ((1 - terms.c) ** lag)[:, None]
+        self.psi = ((1 - c) ** lag)[:, None]
         gains = np.full((self.lags, 1), gain[0]) if gain.min() == gain.max() else ahead(gain, self.lags)
-        self.direct = gains[0] * ((1 - terms.r) ** lag)[:, None]
-        pushes = gains * np.append(0, terms.c * self.psi[:-1])[:, None]
-        self.returned = np.tril((1 - terms.r) ** np.abs(lag[:, None] - lag)) @ pushes
+        self.direct = gains[0] * ((1 - r) ** lag)[:, None]
+        pushes = gains * np.append(0, c * self.psi[:-1])[:, None]
+        self.returned = np.tril((1 - r) ** np.abs(lag[:, None] - lag)) @ pushes
 
     def linear_savings(self, theta_precision: Floats) -> Floats:
         """For `rounding`, per unit amount in round s: Σ_l (E + D - |E - D|)/d_{s+l+1}."""

@@ -1,50 +1,101 @@
 """Following the worst record of a stream through blocks of rounds.
 
-Each class is a value: `after` gives the account one block later and leaves this one as it was.
+Each account is a value: `after` gives the account one block later and leaves this one as it was.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
-from ldpnet.accounting.loss import Loss, loss_from_cost, loss_from_moments, loss_from_uses
-from ldpnet.accounting.moments import ORDERS, moments
-from ldpnet.accounting.response import respond
-from ldpnet.accounting.terms import Terms
-from ldpnet.agents.ledger import Ledger
+from ldpnet.accounting.ledger import Ledger
 from ldpnet.arrays import Floats, Ints
 
 RECENT_BATCHES = 2048
 
 
-@dataclass(frozen=True)
-class Account:
-    """`costs` and `states` have one row for each record, or for an envelope of several."""
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    """How a record enters the gradients: those of its `batch`, or all later ones, `calls` times a round.
 
-    terms: Terms
+    `repeats` is the shard's size if the stream can draw a record again, and `rate` that of Poisson batches.
+    """
+
+    batch: bool
+    per_round: int
+    repeats: int | None = None
+    calls: int = 1
+    records_per_person: int = 1
+    rate: float | None = None
+    expected_batch: float = 0.0
+
+
+class Response(Protocol):
+    """What differences in the gradient cost over one block. `carried` is the x that a record starts with."""
+
+    def price_sequence(self, carried: Floats, weights: Floats) -> tuple[float, Floats]:
+        """The cost and the final x of one record that has a weight in every round."""
+
+    def price_records(
+        self, carried: Floats, records: Ints, rounds: Ints, weights: Floats
+    ) -> tuple[Floats, Floats]:
+        """The same for many records, each with a weight in a few rounds.
+
+        `records` index the rows of `carried`. The pairs (record, round) are distinct and ascending.
+        """
+
+
+@dataclass(frozen=True, kw_only=True)
+class Account:
+    """`costs` and `states` have one row for each record, or for an envelope of several.
+
+    This base `counts` nothing. An agent has `strayed` if it used another step or gain than the planned one.
+    """
+
     costs: Floats = field(default_factory=lambda: np.zeros(1))
     states: Floats = field(default_factory=lambda: np.zeros((1, 2)))
+    strayed: bool = False
 
-    def after(self, ledger: Ledger) -> "Account":
-        raise NotImplementedError
+    counts: ClassVar[bool] = False
+    rounds_at_once: ClassVar[int | None] = None
+
+    @property
+    def cumulative(self) -> bool:
+        """Whether a record that comes while the agent stands still is used later."""
+        return False
+
+    def after(self, ledger: Ledger) -> Self:
+        return self
 
     @property
     def cost(self) -> float:
         worst = float(self.costs.max())
         return np.inf if np.isnan(worst) else worst  # An overflow can turn into NaN on the way.
 
-    def loss(self) -> Loss:
-        return loss_from_cost(self.terms, self.cost)
+
+@dataclass(frozen=True, kw_only=True)
+class Priced(Account):
+    respond: Callable[[Ledger], Response]
+
+    counts: ClassVar[bool] = True
+
+    def _strayed_by(self, ledger: Ledger) -> bool:
+        return self.strayed or bool(np.isnan(ledger.gain[-1]))
 
 
-@dataclass(frozen=True)
-class History(Account):
+@dataclass(frozen=True, kw_only=True)
+class History(Priced):
     """w_t = (the most draws of any one record so far)/n_t, which no record exceeds."""
 
     received: int = 0
     times_drawn: Ints | None = None
 
-    def after(self, ledger: Ledger) -> "History":
+    @property
+    def cumulative(self) -> bool:
+        return True
+
+    def after(self, ledger: Ledger) -> Self:
         received = self.received + np.cumsum(ledger.arrived)
         most, times_drawn = np.minimum(received, 1), self.times_drawn
         if times_drawn is not None:
@@ -53,9 +104,15 @@ class History(Account):
             )
             most = most[received - self.received]
             times_drawn = times_drawn + np.bincount(ledger.draws, minlength=len(times_drawn))
-        weights = most / np.maximum(received, 1)
-        cost, state = respond(self.terms, ledger).price_sequence(self.states[0], weights)
-        return History(self.terms, self.costs + cost, state[None], int(received[-1]), times_drawn)
+        cost, state = self.respond(ledger).price_sequence(self.states[0], most / np.maximum(received, 1))
+        return replace(
+            self,
+            costs=self.costs + cost,
+            states=state[None],
+            strayed=self._strayed_by(ledger),
+            received=int(received[-1]),
+            times_drawn=times_drawn,
+        )
 
 
 def _draw_numbers(draws: Ints, times_drawn: Ints) -> Ints:
@@ -68,84 +125,45 @@ def _draw_numbers(draws: Ints, times_drawn: Ints) -> Ints:
     return numbers
 
 
-@dataclass(frozen=True)
-class ResampledBatches(Account):
+@dataclass(frozen=True, kw_only=True)
+class ResampledBatches(Priced):
     """Every record of the shard on its own: w_t = (its draws in round t)/(that batch's size)."""
 
-    def after(self, ledger: Ledger) -> "ResampledBatches":
+    rounds_at_once: ClassVar[int] = 2048
+
+    def after(self, ledger: Ledger) -> Self:
         draw_rounds = np.repeat(np.arange(len(ledger)), ledger.arrived)
         pairs, times = np.unique(ledger.draws * len(ledger) + draw_rounds, return_counts=True)
         records, rounds = np.divmod(pairs, len(ledger))
         weights = times / ledger.arrived[rounds]
-        costs, states = respond(self.terms, ledger).price_records(self.states, records, rounds, weights)
-        return ResampledBatches(self.terms, self.costs + costs, states)
+        costs, states = self.respond(ledger).price_records(self.states, records, rounds, weights)
+        return replace(self, costs=self.costs + costs, states=states, strayed=self._strayed_by(ledger))
 
 
-@dataclass(frozen=True)
-class SingleUseBatches(Account):
+@dataclass(frozen=True, kw_only=True)
+class SingleUseBatches(Priced):
     """One row for each recent batch, whose records all weigh 1/size once. Row 0 envelops the older ones."""
 
-    def after(self, ledger: Ledger) -> "SingleUseBatches":
+    def after(self, ledger: Ledger) -> Self:
         rounds = np.flatnonzero(ledger.arrived)
         weights = 1 / ledger.arrived[rounds]
         carried = np.vstack([self.states, np.zeros((len(rounds), 2))])
         rows = len(self.costs) + np.arange(len(rounds))
-        costs, states = respond(self.terms, ledger).price_records(carried, rows, rounds, weights)
+        costs, states = self.respond(ledger).price_records(carried, rows, rounds, weights)
         costs[: len(self.costs)] += self.costs
         old = max(1, len(costs) - RECENT_BATCHES)
-        return SingleUseBatches(
-            self.terms,
-            np.append(costs[:old].max(), costs[old:]),
-            np.vstack([states[:old].max(axis=0), states[old:]]),
+        return replace(
+            self,
+            costs=np.append(costs[:old].max(), costs[old:]),
+            states=np.vstack([states[:old].max(axis=0), states[old:]]),
+            strayed=self._strayed_by(ledger),
         )
 
 
-@dataclass(frozen=True)
-class PoissonBatches(Account):
-    """All records fare alike, and `costs` holds the moments."""
-
-    def after(self, ledger: Ledger) -> "PoissonBatches":
-        assert self.terms.rate is not None
-        return PoissonBatches(
-            self.terms, self.costs + moments(self.terms.rate, ledger.noise / self.terms.expected_clip)
-        )
-
-    def loss(self) -> Loss:
-        return loss_from_moments(self.terms, self.costs)
-
-
-@dataclass(frozen=True)
-class Uses(Account):
-    """Under a local mechanism, `costs` counts the rounds or batches that each record was in."""
-
-    epsilon: float = 0.0
-
-    def after(self, ledger: Ledger) -> "Uses":
-        if not self.terms.batch:
-            uses = self.costs + len(ledger)
-        elif self.terms.repeats:
-            uses = self.costs + np.bincount(ledger.draws, minlength=self.terms.repeats)
-        else:
-            uses = np.maximum(self.costs, ledger.arrived.any())
-        return Uses(self.terms, uses, epsilon=max(self.epsilon, 1 / ledger.noise.min()))
-
-    def loss(self) -> Loss:
-        return loss_from_uses(int(self.cost) * self.terms.calls * self.terms.records_per_person, self.epsilon)
-
-
-@dataclass(frozen=True)
-class Silence(Account):
-    def after(self, ledger: Ledger) -> "Silence":
-        return self
-
-
-def open_account(terms: Terms) -> Account:
-    if terms.proof in ("local", "silence"):
-        return Uses(terms) if terms.proof == "local" else Silence(terms)
-    if terms.rate is not None:
-        return PoissonBatches(terms, np.zeros(len(ORDERS)))
-    if not terms.batch:
-        return History(terms, times_drawn=np.zeros(terms.repeats, np.int64) if terms.repeats else None)
-    if terms.repeats:
-        return ResampledBatches(terms, np.zeros(terms.repeats), np.zeros((terms.repeats, 2)))
-    return SingleUseBatches(terms)
+def follow_worst_record(usage: Usage, respond: Callable[[Ledger], Response]) -> Account:
+    records = usage.repeats
+    if not usage.batch:
+        return History(respond=respond, times_drawn=np.zeros(records, np.int64) if records else None)
+    if records:
+        return ResampledBatches(respond=respond, costs=np.zeros(records), states=np.zeros((records, 2)))
+    return SingleUseBatches(respond=respond)

@@ -1,76 +1,117 @@
-"""Σ_j weight_ij · value_j for a whole network at once.
+"""Σ_j weight_ij · value_j, for one agent or a whole network.
 
-Every engine adds the terms (weight · grid) · integers in ascending order of j, so all round alike.
+The terms (weight · grid) · integers are added in ascending order of j, so that every engine rounds alike.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ldpnet.agents.algorithm import Heard
-from ldpnet.agents.plan import Links, Plan
-from ldpnet.agents.stack import Release
-from ldpnet.arrays import Floats
+from ldpnet.agents.algorithms.base import State
+from ldpnet.agents.bundles import Bundle, Release
+from ldpnet.agents.plan import AgentPlan
+from ldpnet.arrays import Flags, Floats, Ints
 
 HUB_DEGREE = 16
 
 
-class Mixer:
-    def __init__(self, links: Sequence[Links]) -> None:
+class Inbox:
+    """The newest value that has arrived on each edge into a bundle's lanes. At first that is the `start`.
+
+    Each edge has its lane among the `targets`, the `rows` and `channels` of that, and one of the `senders`.
+    Where the group is whole networks, it comes from the lane among the `sources`.
+    """
+
+    def __init__(self, bundle: Bundle, plans: Sequence[AgentPlan], start: State) -> None:
+        self.bundle = bundle
+        links = [plan.links[channel.graph] for channel in bundle.channels.values() for plan in plans]
         degrees = np.array([len(own.senders) for own in links])
-        senders = np.concatenate([own.senders for own in links])
-        weights = np.concatenate([own.weights for own in links])[:, None]
-        firsts = np.cumsum(degrees) - degrees
-        # Slot s holds the s-th in-neighbour of every agent that has one.
-        self._slots = []
-        # A hub would take as many slots as it has neighbours, so it is summed on its own.
-        hubs = np.flatnonzero(degrees > max(HUB_DEGREE, 4 * np.median(degrees)))
-        self._hubs = [(hub, links[hub].senders, links[hub].weights[:, None]) for hub in hubs.tolist()]
-        degrees[hubs] = 0
-        for slot in range(degrees.max()):
-            rows = np.flatnonzero(degrees > slot)
-            edges = firsts[rows] + slot
-            self._slots.append(
-                (slice(None) if len(rows) == len(links) else rows, senders[edges], weights[edges])
-            )
+        order = self._arrange(degrees)
+        self.targets = np.repeat(np.arange(len(links)), degrees)[order]
+        self.senders = np.concatenate([own.senders for own in links])[order]
+        self.rows = self.targets % len(plans)
+        self.channels = np.array(list(bundle.channels))[self.targets // len(plans)]
+        self.sources = self.targets - np.array([plan.index for plan in plans])[self.rows] + self.senders
+        self._weights = np.concatenate([own.weights for own in links])[order, None]
+        self._by_lane = np.split(np.argsort(order), degrees.cumsum()[:-1])
+        self._lanes = len(links)
+        self.numbers = np.concatenate([start[name] for name in bundle.names], axis=-2).take(self.targets, -2)
+        layered = not bundle.exact and len(plans[0].layers) > 1
+        self.grid = np.ones((len(order), bundle.first.width if layered else 1))
 
-    def __call__(self, numbers: Floats, grid: Floats | None) -> Floats:
-        """`numbers` is [..., agent, coordinate], and `grid` is [agent, 1] or None for exact values."""
-        total = None
-        for rows, senders, weights in self._slots:
-            term = numbers.take(senders, axis=-2)
-            term *= weights if grid is None else weights * grid.take(senders, axis=0)
-            if total is not None:
-                total[..., rows, :] += term
-            elif isinstance(rows, slice):
-                total = term
-            else:
-                total = np.zeros_like(numbers)
-                total[..., rows, :] = term
-        total = np.zeros_like(numbers) if total is None else total
-        for hub, senders, weights in self._hubs:
-            terms = numbers.take(senders, axis=-2) * (weights if grid is None else weights * grid[senders])
-            total[..., hub, :] = terms.cumsum(axis=-2)[..., -1, :]  # Unlike `sum`, it adds in order.
-        return total
+    def _arrange(self, degrees: Ints) -> Ints:
+        """Slot s holds the s-th edge of every lane that has one, so that a few slices add up all lanes.
+
+        A hub would take as many slots as it has neighbours, so its edges come last and are summed alone.
+        """
+        firsts = degrees.cumsum() - degrees
+        is_hub = degrees > (HUB_DEGREE if len(degrees) <= 2 else max(HUB_DEGREE, 4 * np.median(degrees)))
+        slotted = np.where(is_hub, 0, degrees)
+        self._slots: list[tuple[Ints | slice, slice]] = []
+        self._hubs: list[tuple[int, slice]] = []
+        order: list[int] = []
+        for slot in range(slotted.max()):
+            lanes = np.flatnonzero(slotted > slot)
+            span = slice(len(order), len(order) + len(lanes))
+            self._slots.append((slice(None) if len(lanes) == len(degrees) else lanes, span))
+            order += (firsts[lanes] + slot).tolist()
+        for lane in np.flatnonzero(is_hub).tolist():
+            self._hubs.append((lane, slice(len(order), len(order) + degrees[lane])))
+            order += range(firsts[lane], firsts[lane] + degrees[lane])
+        self._starts_full = bool(slotted.all())
+        if self._starts_full:
+            del self._slots[0]
+        return np.array(order, np.int64)
+
+    def arrival(self, release: Release) -> "Arrival":
+        """What a release of whole networks brings to each edge."""
+        sources, senders = self.sources, release.senders
+        numbers, grid = release.numbers.take(sources, -2), release.grid.take(sources, -2)
+        return self, numbers, grid, None if senders is None else senders.take(sources)
+
+    def mix_into(self, mixed: State) -> None:
+        terms = self.numbers * (self._weights * self.grid)
+        if self._starts_full:
+            total = terms[..., : self._lanes, :]
+        else:
+            total = np.zeros((*terms.shape[:-2], self._lanes, terms.shape[-1]))
+        for lanes, span in self._slots:
+            total[..., lanes, :] += terms[..., span, :]
+        for lane, span in self._hubs:
+            total[..., lane, :] = terms[..., span, :].cumsum(axis=-2)[..., -1, :]  # `sum` keeps no order.
+        for name, lanes in self.bundle.lanes:
+            mixed[name] = total[..., lanes, :]
+
+    def each(self, name: str) -> list[Floats]:
+        """For every agent, its in-neighbours' values on this channel."""
+        values, lanes = self.numbers * self.grid, dict(self.bundle.lanes)[name]
+        return [values.take(edges, axis=-2) for edges in self._by_lane[lanes]]
 
 
-class Mixers:
-    """Every channel of a whole network whose links lose nothing."""
+# For each edge of an inbox: numbers, their grid, and whether they are there at all, or None if all are.
+Arrival = tuple[Inbox, Floats, Floats, Flags | None]
 
-    def __init__(self, plans: Sequence[Plan]) -> None:
-        self._names = [channel.name for channel in plans[0].channels]
-        graphs = [channel.graph for channel in plans[0].channels]
-        by_graph = {graph: Mixer([plan.links[graph] for plan in plans]) for graph in set(graphs)}
-        self._mixers = [by_graph[graph] for graph in graphs]
-        self._senders = [
-            [plan.links[graph].senders for plan in plans] for graph in graphs * plans[0].algorithm.hears_each
-        ]
 
-    def __call__(self, releases: Sequence[Release]) -> Heard:
-        heard = Heard((self._names[r.channel], self._mixers[r.channel](r.numbers, r.grid)) for r in releases)
-        if self._senders:
-            values = [(r.channel, r.values()) for r in releases]
-            heard.each = {
-                self._names[n]: [own.take(rows, axis=-2) for rows in self._senders[n]] for n, own in values
-            }
-        return heard
+def deliver(arrivals: Sequence[Arrival]) -> None:
+    for inbox, numbers, grid, present in arrivals:
+        if present is None:
+            inbox.numbers, inbox.grid = numbers, grid
+        else:
+            np.copyto(inbox.numbers, numbers, where=present[:, None])
+            np.copyto(inbox.grid, grid, where=present[:, None])
+
+
+class Each(Mapping[str, Sequence[Floats]]):
+    """The in-neighbours' values by channel, worked out only if an algorithm asks."""
+
+    def __init__(self, inboxes: Sequence[Inbox]) -> None:
+        self._inboxes = {name: inbox for inbox in inboxes for name in inbox.bundle.names}
+
+    def __getitem__(self, name: str) -> list[Floats]:
+        return self._inboxes[name].each(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._inboxes)
+
+    def __len__(self) -> int:
+        return len(self._inboxes)

@@ -1,22 +1,24 @@
-"""Everything that one agent needs to run. The launcher compiles it from the config."""
+"""Everything that one agent needs to run. Planning compiles it from the config."""
 
-from dataclasses import dataclass, field, replace
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
-import numpy as np
-
-from ldpnet.agents.algorithm import Algorithm, Channel
-from ldpnet.agents.hostile import Hostility
-from ldpnet.agents.ledger import Ledger
-from ldpnet.agents.mechanisms import Mechanism, Targets
-from ldpnet.arrays import AgentName, Flags, Floats, Ints
-from ldpnet.data.followed import Feed
-from ldpnet.data.gradients import Shard
+from ldpnet.accounting.timetable import Timetable
+from ldpnet.agents.algorithms.base import Algorithm, Channel
+from ldpnet.agents.mechanisms.base import Mechanism
+from ldpnet.arrays import AgentName, Floats, Ints
+from ldpnet.assumptions import stated
 from ldpnet.data.streams import Arrivals
 from ldpnet.models.base import Model
 from ldpnet.models.personal import Personal
 from ldpnet.randomness import Key
+from ldpnet.records import Shard
 from ldpnet.schedules import Schedule
-from ldpnet.topology.faults import Link, Presence
+
+if TYPE_CHECKING:
+    from ldpnet.agents.overlays.base import Overlay
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,20 +30,12 @@ class Links:
     receivers: Ints
 
 
-@dataclass(frozen=True)
-class Layers:
-    """θ's consecutive parts, each on the grid times its scale."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AgentPlan:
+    """`r` and `c` are the shares of θ and ψ that it exchanges.
 
-    sizes: tuple[int, ...]
-    scales: tuple[float, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """From round `stops_at` on, the agent has spent its budget and releases nothing private.
-
-    `incoming` and `outgoing` are its faulty links, by the agent at their other end. It is `wary` if any
-    agent of the run is hostile.
+    `layers` are the sizes of θ's parts that travel on grids of their own. Under the `wire_view` the monitor
+    is shown Q(θ). Of the `overlays`, a later one wraps an earlier one.
     """
 
     index: int
@@ -51,6 +45,7 @@ class Plan:
     links: dict[str, Links]
     r: float
     c: float
+    hub: int | None
     channels: tuple[Channel, ...]
     algorithm: Algorithm
     mechanism: Mechanism
@@ -63,84 +58,58 @@ class Plan:
     grid: Schedule | None
     noise: Schedule | None
     key: Key
-    wire_view: bool = False
-    stops_at: int | None = None
-    hub: int | None = None
-    packed: bool = False
-    presence: Presence | None = None
-    hostility: Hostility | None = None
-    wary: bool = False
-    layers: Layers | None = None
-    personal: Personal | None = None
-    incoming: dict[int, Link] = field(default_factory=dict)
-    outgoing: dict[int, Link] = field(default_factory=dict)
+    layers: tuple[int, ...]
+    packed: bool
+    wire_view: bool
+    personal: Personal | None
+    overlays: tuple["Overlay", ...] = ()
+
+    def with_overlay(self, overlay: "Overlay") -> Self:
+        return replace(self, overlays=(*self.overlays, overlay))
+
+    def with_scale(self, initial: float) -> Self:
+        """With the noise on the gradient, or else the grid, starting there."""
+        scaled = self.timetable.with_scale(initial)
+        return replace(self, grid=scaled.grid, noise=scaled.noise)
 
     @property
-    def shows_theta(self) -> bool:
-        """Whether Q(θ) is used even by an agent that has no one to send it to."""
-        return self.wire_view or self.algorithm.at_broadcast
+    def is_honest(self) -> bool:
+        return all(overlay.is_honest for overlay in self.overlays)
 
     @property
     def in_neighbours(self) -> list[int]:
         return sorted({j for channel in self.channels for j in self.links[channel.graph].senders.tolist()})
 
-    @property
-    def is_steady(self) -> bool:
-        """Whether it takes part in every round, and all that it sends arrives at once."""
-        return self.stops_at is None and self.presence is None and not self.outgoing and not self.wary
-
-    def active(self, start: int, stop: int) -> Flags:
-        return self.presence.active(start, stop) if self.presence else np.ones(stop - start, bool)
-
     def discloses(self, channel: Channel) -> bool:
         """Whether anyone may learn this channel's quantized value, so that it costs privacy."""
-        return len(self.links[channel.graph].receivers) > 0 or (channel.name == "theta" and self.shows_theta)
+        if len(self.links[channel.graph].receivers):
+            return True
+        dynamics = stated(self.algorithm, "dynamics")
+        is_used = self.wire_view or self.algorithm.at_broadcast or bool(dynamics and dynamics.at_broadcast)
+        return channel.name == "theta" and is_used
 
-    def deviations(self, start: int, stop: int) -> Floats:
-        """The noise on the gradient in each of these rounds: a deviation, or 1/ε for a local mechanism."""
-        return self.noise.values(start, stop) if self.noise else np.zeros(stop - start)
+    @cached_property
+    def disclosed(self) -> frozenset[str]:
+        """The private channels that it discloses."""
+        return frozenset(c.name for c in self.channels if c.private and self.discloses(c))
 
-    def grids(self, channel: Channel, start: int, stop: int) -> Floats:
-        """The channel's grid in each of these rounds; zero stands for exact values."""
-        if not channel.private or self.grid is None:
-            return np.zeros(stop - start)
-        scale = (
-            self.mechanism.psi_scale if channel.name == "psi" and isinstance(self.mechanism, Targets) else 1
+    @cached_property
+    def timetable(self) -> Timetable:
+        theta, psi = (
+            self.mechanism.grid_scale(name) if name in self.disclosed else math.inf
+            for name in ("theta", "psi")
         )
-        return self.grid.values(start, stop) * scale
-
-    def ledger(
-        self, start: int, step: Floats, gain: Floats, noise: Floats, grids: dict[str, Floats], active: Flags
-    ) -> Ledger:
-        """The account of rounds from `start` on, in which the agent used these values."""
-        stop = start + len(step)
-        # A difference may lie wholly in the layer with the finest grid.
-        finest = min(self.layers.scales) if self.layers else 1.0
-        disclosed = {c.name: grids[c.name] * finest for c in self.channels if c.private and self.discloses(c)}
-        scales = [noise, *(disclosed.get(name, np.full(len(step), np.inf)) for name in ("theta", "psi"))]
-        if self.stops_at is not None:
-            active = active & (np.arange(start, stop) < self.stops_at)
-        if not active.all():
-            scales = [np.where(active, scale, np.inf) for scale in scales]
-        noise, theta, psi = scales
-        arrivals = (
-            replace(self.arrivals, size=self.shard.ended_at)
-            if isinstance(self.shard, Feed)
-            else self.arrivals
+        timetable = Timetable(
+            self.rounds,
+            self.step,
+            self.gain,
+            self.grid,
+            self.noise,
+            self.arrivals.anonymous(),
+            theta_scale=theta,
+            psi_scale=psi,
+            may_end=self.shard.may_end,
         )
-        return Ledger(
-            step, gain, noise, theta, psi, arrivals.counts(start, stop), arrivals.draws(start, stop)
-        )
-
-    def expected_ledger(self, start: int, stop: int) -> Ledger:
-        """What the agent will report for these rounds."""
-        span = start, stop
-        grids = {channel.name: self.grids(channel, *span) for channel in self.channels if channel.private}
-        return self.ledger(
-            start,
-            self.step.values(*span),
-            self.gain.values(*span),
-            self.deviations(*span),
-            grids,
-            self.active(*span),
-        )
+        for overlay in self.overlays:
+            timetable = overlay.rescheduled(timetable)
+        return timetable

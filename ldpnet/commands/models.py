@@ -1,16 +1,12 @@
 """The command that uses a trained model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from ldpnet.commands.shared import PATH, write_new
 from ldpnet.errors import InputError
 from ldpnet.views import text
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()
@@ -41,8 +37,9 @@ def predict(
     from ldpnet.config.validate import validate_options
     from ldpnet.files.sheet import Reading
     from ldpnet.runtime.predictor import Predictor
+    from ldpnet.store.files import csv_text
     from ldpnet.store.folder import RunFolder
-    from ldpnet.store.metrics import csv_text
+    from ldpnet.views.privacy import conditions
     from ldpnet.views.tables import describe_export
 
     reading = Source({})
@@ -60,3 +57,5 @@ def predict(
     for name, count in predictor.unseen.items():
         text.stderr().line(text.safe(f"warning: {count:,} values of '{name}' are in no known category"))
     text.stderr().line(text.safe(describe_export(predictor.privacy)))
+    for note in conditions(predictor.privacy.guarantee, seeded=predictor.privacy.covered):
+        text.stderr().line(note.plain)

@@ -21,10 +21,8 @@ from ldpnet.errors import InputError, RunError
 from ldpnet.views import text
 
 if TYPE_CHECKING:
-    from ldpnet.planning.setup import Setup
-    from ldpnet.runtime.job import Job
+    from ldpnet.runtime.launch import Launch
     from ldpnet.runtime.signals import StopRequest
-    from ldpnet.store.folder import RunFolder
     from ldpnet.views.display import Display
 
 EXIT_STATUS = {"complete": 0, "interrupted": 130, "failed": 1}
@@ -54,14 +52,15 @@ def init(example: str | None, out: Path | None) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def check(config: Path, overrides: tuple[str, ...], as_json: bool) -> None:
     """Show CONFIG's graph, predicted δ and problems. Starts nothing."""
-    from ldpnet.planning.load import prepare
-    from ldpnet.runtime.forecast import forecast
-    from ldpnet.store.folder import to_json
+    from ldpnet.planning.forecast import forecast
+    from ldpnet.planning.prepare import prepare
+    from ldpnet.store.documents import forecast_json
+    from ldpnet.store.files import to_json
     from ldpnet.views.display import open_display
 
     outlook = forecast(prepare(config_source(config, overrides)))
     if as_json:
-        text.stdout().line(to_json(outlook, indent=1))
+        text.stdout().line(to_json(forecast_json(outlook), indent=1))
     else:
         open_display("plain").forecast(outlook)
 
@@ -76,51 +75,36 @@ def run(
     config: Path, out: Path | None, overrides: tuple[str, ...], engine: str | None, log_format: str
 ) -> None:
     """Check CONFIG, run it, and show it live."""
-    from ldpnet.planning.load import prepare
-    from ldpnet.runtime.forecast import forecast
-    from ldpnet.runtime.launch import open_run, refuse_unrunnable
+    from ldpnet.planning.prepare import prepare
+    from ldpnet.runtime.launch import new_run
     from ldpnet.runtime.signals import StopRequest
-    from ldpnet.store.folder import RunFolder, claim_folder
     from ldpnet.views.display import open_display
 
     source = config_source(config, overrides)
     if engine:
         source.set("runtime.engine", engine, "--engine")
-    setup = prepare(source)
-    refuse_unrunnable(setup)
-    outlook = forecast(setup)
-    with StopRequest() as stop:
-        folder = RunFolder(claim_folder(out, config.stem))
+    with new_run(prepare(source), out, config.stem) as launch, StopRequest() as stop:
         display = open_display(log_format)
-        display.forecast(outlook)
-        with folder.locked() as lock:
-            _carry_out(setup, open_run(setup, outlook, folder), folder, lock, stop, display)
+        display.forecast(launch.session.plan.forecast)
+        _carry_out(launch, stop, display)
 
 
-def _carry_out(
-    setup: "Setup", job: "Job", folder: "RunFolder", lock: int, stop: "StopRequest", display: "Display"
-) -> None:
-    from ldpnet.runtime.launch import execute
+def _carry_out(launch: "Launch", stop: "StopRequest", display: "Display") -> None:
     from ldpnet.views.watch import watching
 
-    going_on = text.safe(f"ldpnet resume {shlex.quote(str(folder.path))}")
+    path = launch.folder.path
+    going_on = text.safe(f"ldpnet resume {shlex.quote(str(path))}")
     try:
-        with watching(folder, display):
-            summary = execute(setup, job, stop, lock)
+        with watching(launch.folder, display):
+            summary = launch.carry_out(stop)
     except OSError as error:
-        raise RunError(
-            f"cannot write to {folder.path}: {error.strerror}. Make room, then: {going_on}"
-        ) from error
-    display.summary(summary, str(folder.path))
-    if summary["status"] == "failed":
-        curable = any(
-            sign in summary["error"]
-            for sign in ("[Errno", "disk is full", "died", "stalled", "ended unexpectedly")
-        )
-        raise RunError(summary["error"] + f". To go on: {going_on}" * curable)
-    if summary["status"] == "interrupted":
+        raise RunError(f"cannot write to {path}: {error.strerror}. Make room, then: {going_on}") from error
+    display.summary(summary, str(path))
+    if summary.status == "failed":
+        raise RunError(f"{summary.error}. To go on: {going_on}" if summary.resumable else summary.error)
+    if summary.status == "interrupted":
         text.stderr().line(f"To go on: {going_on}")
-    sys.exit(EXIT_STATUS[summary["status"]])
+    sys.exit(EXIT_STATUS[summary.status])
 
 
 @click.command()
@@ -133,23 +117,25 @@ def _carry_out(
 @click.option("--jobs", type=click.IntRange(min=1), help="For a comparison or sweep: runs at a time.")
 def resume(folder: Path, rounds: int | None, engine: str | None, log_format: str, jobs: int | None) -> None:
     """Go on with the run, comparison or sweep in FOLDER."""
-    from ldpnet.runtime.resume import reopen_run
+    from ldpnet.runtime.resume import resumed_run
     from ldpnet.runtime.signals import StopRequest
-    from ldpnet.store.folder import RunFolder, read_json
+    from ldpnet.store.documents import Summary
+    from ldpnet.store.folder import RunFolder
+    from ldpnet.store.studies import StudyFolder
     from ldpnet.views.display import open_display
 
-    if (folder / "experiment.json").is_file():
+    if StudyFolder(folder).manifest.is_file():
         from ldpnet.experiments.study import stored_source
 
         if rounds:
             raise InputError("--rounds extends a single run, not a comparison or sweep")
-        return run_study(*stored_source(folder), folder, "", jobs, engine)
+        return run_study(*stored_source(StudyFolder(folder)), folder, "", jobs, engine)
     opened, display = RunFolder.open(folder), open_display(log_format)
-    with opened.locked() as lock:
-        if reopened := reopen_run(opened, rounds, engine):
+    with resumed_run(opened, rounds, engine) as launch:
+        if launch:
             with StopRequest() as stop:
-                _carry_out(*reopened, opened, lock, stop, display)
-        display.summary(read_json(opened.summary), str(folder))
+                _carry_out(launch, stop, display)
+        display.summary(Summary.read(opened.summary), str(folder))
 
 
 @click.command()
@@ -167,5 +153,5 @@ def watch(folder: Path, log_format: str) -> None:
     if follower.summary is None:
         raise RunError(f"the run in {folder} was killed before it could write a summary")
     display.summary(follower.summary, str(folder))
-    if follower.summary["status"] == "failed":
-        raise RunError(follower.summary["error"])
+    if follower.summary.status == "failed":
+        raise RunError(follower.summary.error)

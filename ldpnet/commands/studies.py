@@ -33,24 +33,27 @@ def audit(
     as_json: bool,
 ) -> None:
     """Measure a lower limit on each δ, and fail if it exceeds the certified one."""
+    from ldpnet.config.source import to_yaml
+    from ldpnet.config.validate import to_plain
     from ldpnet.experiments import audit as experiment
-    from ldpnet.planning.load import prepare, to_yaml
-    from ldpnet.store.folder import claim_folder, to_json, write_json
+    from ldpnet.planning.prepare import prepare
+    from ldpnet.store.files import to_json
+    from ldpnet.store.folder import claim_folder
+    from ldpnet.store.studies import AuditFolder
     from ldpnet.views.audit import describe_audit, progress_bar
 
-    setup = prepare(config_source(config, overrides))
-    rounds, runs = experiment.audit_size(setup, rounds, runs)
-    folder = claim_folder(out, config.stem) if out else None
+    plan = prepare(config_source(config, overrides))
+    rounds, runs = experiment.audit_size(plan, rounds, runs)
+    folder = AuditFolder(claim_folder(out, config.stem)) if out else None
     with progress_bar("auditing", runs) as advance:
-        result = experiment.audit(setup, rounds, runs, advance)
+        result = experiment.audit(plan, rounds, runs, advance)
     if folder:
-        (folder / "config.yaml").write_text(to_yaml(setup.config), encoding="utf-8")
-        write_json(folder / "audit.json", result)
+        folder.write(result, to_yaml(to_plain(plan.config)))
     if as_json:
-        text.stdout().line(to_json(result, indent=1))
+        text.stdout().line(to_json(result.as_json(), indent=1))
     else:
         text.stdout().console().print(describe_audit(result))
-    sys.exit(int(result["crossed"]))
+    sys.exit(1 if result.crossed else 0)
 
 
 def study_options(command: Any) -> Any:
@@ -75,8 +78,7 @@ def run_study(
     kind: str, source: "Source", out: Path | None, stem: str, jobs: int | None, engine: str | None
 ) -> None:
     from ldpnet.experiments.compare import Comparison
-    from ldpnet.experiments.pool import RayWorkers, Store, Workers
-    from ldpnet.experiments.study import OUTCOMES
+    from ldpnet.experiments.pool import Outcomes, RayWorkers, Workers
     from ldpnet.experiments.sweep import Sweep
     from ldpnet.views.audit import progress_bar
     from ldpnet.views.study import describe_study
@@ -90,12 +92,12 @@ def run_study(
             contextlib.closing(RayWorkers(runtime.ray_address, jobs) if on_ray else Workers(jobs)) as workers,
             progress_bar(f"{study.size:,} runs", study.size) as advance,
         ):
-            rows = study.run(folder, Store(folder / OUTCOMES, workers, advance))
+            findings = study.run(folder, Outcomes(folder, workers, advance))
     except KeyboardInterrupt:
-        text.stderr().line(text.safe(f"Interrupted. To go on: ldpnet resume {shlex.quote(str(folder))}"))
+        text.stderr().line(text.safe(f"Interrupted. To go on: ldpnet resume {shlex.quote(str(folder.path))}"))
         raise
-    text.stdout().console().print(describe_study(rows, str(folder)))
-    sys.exit(int(not any(row["seeds"] for row in rows)))
+    text.stdout().console().print(describe_study(findings, folder))
+    sys.exit(0 if any(finding.row["seeds"] for finding in findings) else 1)
 
 
 @click.command()
@@ -109,7 +111,7 @@ def compare(
     engine: str | None,
 ) -> None:
     """Run CONFIG's variants at equal δ or equal bits, and write one table."""
-    source = config_source(config, (*overrides, *[f"compare.seeds={seeds}"] * bool(seeds)))
+    source = config_source(config, (*overrides, f"compare.seeds={seeds}") if seeds else overrides)
     run_study("comparison", source, out, config.stem, jobs, engine)
 
 
@@ -130,7 +132,7 @@ def sweep(
     """Run CONFIG for every combination of some keys' values, and write one table."""
     from ldpnet.config.source import parse
 
-    source = config_source(config, (*overrides, *[f"sweep.seeds={seeds}"] * bool(seeds)))
+    source = config_source(config, (*overrides, f"sweep.seeds={seeds}") if seeds else overrides)
     grid = {}
     for key, _, values in (assignment.partition("=") for assignment in over):
         grid[key.strip()] = parse(

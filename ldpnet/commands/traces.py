@@ -1,16 +1,13 @@
 """Commands that read a trace."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from ldpnet.commands.shared import PATH, log_format_option
 from ldpnet.errors import InputError, RunError
 from ldpnet.views import text
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()
@@ -56,16 +53,11 @@ def replay(
 
 def _verify(path: Path) -> None:
     from ldpnet.runtime.verify import verify_run
-    from ldpnet.store.folder import RunFolder
+    from ldpnet.store.folder import run_around
 
-    homes = [RunFolder(p) for p in (path, *path.absolute().parents[:2]) if RunFolder(p).manifest.is_file()]
-    if (
-        not path.exists()
-        or not homes
-        or not (homes[0].path == path or "trace" in (path.name, path.parent.name))
-    ):
+    if (home := run_around(path)) is None:
         raise InputError(f"{path} is not a run folder; --verify needs one, as a trace holds no data or seed")
-    verdict = verify_run(homes[0])
+    verdict = verify_run(home)
     if not verdict.ok:
         raise RunError(
             f"verification failed at agent {verdict.agent}, round {verdict.round}: {verdict.problem}"
@@ -76,6 +68,11 @@ def _verify(path: Path) -> None:
     text.stdout().line(
         f"Verified {extent}: {verdict.messages:,} messages in {verdict.rounds:,} rounds match."
     )
+    if verdict.last_bits:
+        text.stdout().line(
+            f"In {verdict.last_bits:,} of them a float differs in its last bits, "
+            "as it does between processors. All integers are the same."
+        )
 
 
 @click.command()
@@ -108,8 +105,10 @@ def attack(
     """Recover records from TRACE, a trace folder or a run folder, as an eavesdropper would."""
     from ldpnet.experiments import attack as experiment
     from ldpnet.runtime.resume import rebuild
-    from ldpnet.store.folder import FORMAT, RunFolder, claim_folder, to_json, write_json
+    from ldpnet.store.files import FORMAT, to_json, write_json
+    from ldpnet.store.folder import RunFolder, claim_folder
     from ldpnet.store.replay import Replay
+    from ldpnet.store.studies import AttackFolder
     from ldpnet.views.attack import describe_attack
     from ldpnet.views.audit import progress_bar
     from ldpnet.views.report.reconstructions import draw_loot
@@ -119,13 +118,13 @@ def attack(
     with progress_bar("attacking", len(headers) * plan.iterations) as advance:
         loots = [experiment.attack(trace, header, plan, advance) for header in headers]
     if scorer := RunFolder.open(run_folder) if run_folder else replay.run:
-        setup = rebuild(scorer)
-        loots = [experiment.scored(loot, setup, scorer, round_) for loot in loots]
-    folder, found = claim_folder(out, "attack"), [loot.as_json() for loot in loots]
+        run = rebuild(scorer)
+        loots = [experiment.scored(loot, run, scorer, round_) for loot in loots]
+    folder, found = AttackFolder(claim_folder(out, "attack")), [loot.as_json() for loot in loots]
     result = {"format": FORMAT, "round": round_, "adaptive": plan.adaptive, "agents": found}
-    write_json(folder / "attack.json", result, None)
-    draw_loot(loots, folder / "attack.png")
+    write_json(folder.result, result, None)
+    draw_loot(loots, folder.picture)
     if as_json:
         text.stdout().line(to_json(result))
     else:
-        text.stdout().console().print(describe_attack(found, str(folder)))
+        text.stdout().console().print(describe_attack(found, str(folder.path)))

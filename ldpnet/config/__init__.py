@@ -1,1 +1,1 @@
-"""The typed schema: YAML in, one plain plan per agent out."""
+"""The typed schema: YAML in, validated options out."""

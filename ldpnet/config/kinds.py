@@ -11,9 +11,10 @@ from types import ModuleType
 
 import cloudpickle
 
-from ldpnet.agents.algorithm import Algorithm
-from ldpnet.agents.catalogue import ALGORITHMS, MECHANISMS
-from ldpnet.agents.mechanisms import Mechanism
+from ldpnet.agents.algorithms.base import Algorithm
+from ldpnet.agents.algorithms.catalogue import ALGORITHMS
+from ldpnet.agents.mechanisms.base import Mechanism
+from ldpnet.agents.mechanisms.catalogue import MECHANISMS
 from ldpnet.data.datasets import DataSource
 from ldpnet.data.named import DATASETS
 from ldpnet.data.own import OwnFile
@@ -21,8 +22,9 @@ from ldpnet.data.partition import PARTITIONS, Partition
 from ldpnet.data.planned import Planned
 from ldpnet.data.supplied import Arrays
 from ldpnet.errors import SettingError, did_you_mean
-from ldpnet.models.base import MODELS, Model
-from ldpnet.models.neural import NEURAL_MODELS
+from ldpnet.models.base import Model
+from ldpnet.models.catalogue import MODELS
+from ldpnet.models.metrics import METRICS, Metric
 from ldpnet.topology.graph_files import GraphFile
 from ldpnet.topology.graphs import GRAPHS, GraphKind
 
@@ -97,8 +99,9 @@ FAMILIES: dict[type, Family] = {
             selector="name",
         ),
         Family(Partition, PARTITIONS, "ldpnet.partitions"),
-        Family(Model, MODELS | NEURAL_MODELS, "ldpnet.models"),
+        Family(Model, MODELS, "ldpnet.models"),
         Family(Algorithm, ALGORITHMS, "ldpnet.algorithms", default="tracking"),
         Family(Mechanism, MECHANISMS, "ldpnet.mechanisms", default="rounding"),
+        Family(Metric, METRICS, "ldpnet.metrics"),
     )
 }

@@ -5,13 +5,16 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Le, MinLen
 
-from ldpnet.agents.algorithm import Algorithm
-from ldpnet.agents.mechanisms import Mechanism, Rounding
-from ldpnet.agents.tracking import Tracking
-from ldpnet.config.byzantine import Byzantine
-from ldpnet.config.faults import Faults
+from ldpnet.agents.algorithms.base import Algorithm
+from ldpnet.agents.algorithms.tracking import Tracking
+from ldpnet.agents.mechanisms.base import Mechanism
+from ldpnet.agents.mechanisms.rounding import Rounding
+from ldpnet.agents.overlays.faults import Faults
+from ldpnet.agents.overlays.hostile import Byzantine
 from ldpnet.data.datasets import DataSource
+from ldpnet.errors import SettingError
 from ldpnet.models.base import Model
+from ldpnet.models.metrics import COLUMNS, METRICS, Metric
 from ldpnet.models.personal import Personalize
 from ldpnet.options import Fraction, Options, Positive, PositiveCount, Probability
 from ldpnet.topology.graphs import GraphKind
@@ -32,7 +35,7 @@ class MonitorOptions(Options):
     The `wire` view sees only quantized values. With `average`, the model is the mean of θ over that last
     share of the run. `gap: false` skips the central solver. `heterogeneity` measures ζ², as any run of
     `phases` does. With a `target_gap`, the summary has the first evaluated round at which the mean gap
-    reached it.
+    reached it. `metrics` adds columns, such as [your own](extending.md#a-metric).
     """
 
     every: PositiveCount | None = None
@@ -43,6 +46,17 @@ class MonitorOptions(Options):
     gap: bool = True
     heterogeneity: bool = False
     target_gap: Positive | None = None
+    metrics: list[Metric] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        taken = {*COLUMNS, "round", "agent", "index"}
+        for place, metric in enumerate(self.metrics):
+            key, column = f"monitor.metrics.{place}", metric.column
+            if column in taken and type(metric) is not METRICS.get(column):
+                raise SettingError(key, f"there is a column '{column}' already; give it another `name`")
+            if not column.isidentifier():
+                raise SettingError(f"{key}.name", "may have only letters, digits and underscores")
+            taken.add(column)
 
 
 @dataclass(frozen=True)

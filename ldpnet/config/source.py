@@ -2,8 +2,10 @@
 
 import codecs
 import copy
+import io
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -34,6 +36,14 @@ class Source:
         while key and key not in self.places:
             key = key.rpartition(".")[0]
         return InputError(f"{self.places.get(key, self.name)}: {error}")
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """An error in a setting gets its file and line."""
+        try:
+            yield
+        except SettingError as error:
+            raise self.locate(error) from None
 
     def changed(self, settings: Mapping[str, Any], place: str) -> "Source":
         """A copy with these dotted keys set in turn."""
@@ -113,6 +123,15 @@ def parse(text: str, name: str) -> tuple[Any, dict[str, str]]:
         raise InputError(f"{name}: not valid YAML: {str(error).splitlines()[0]}") from error
     walker = _Walker(yaml, name)
     return (None if root is None else walker.value(root, ())), walker.places
+
+
+def to_yaml(values: object) -> str:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.allow_unicode = True
+    text = io.StringIO()
+    yaml.dump(values, text)
+    return text.getvalue()
 
 
 class _Walker:

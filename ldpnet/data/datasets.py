@@ -9,7 +9,6 @@ import numpy as np
 
 from ldpnet.arrays import AgentName, Array, Floats, Ints
 from ldpnet.assumptions import Caveat
-from ldpnet.data.gradients import Shard
 from ldpnet.data.partition import Iid, Partition
 from ldpnet.data.preprocessing import Preprocessing
 from ldpnet.data.streams import Stream
@@ -18,7 +17,7 @@ from ldpnet.models.base import Model
 from ldpnet.models.personal import Personal
 from ldpnet.options import Count, Fraction, Options, Positive, PositiveCount
 from ldpnet.randomness import Key
-from ldpnet.records import Absent, Records, RowBounds
+from ldpnet.records import Absent, Records, RowBounds, Shard
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,11 +15,11 @@ from ldpnet.files.cells import name_key
 from ldpnet.files.layout import Row, split_rows
 from ldpnet.files.sheet import Sheet, Text
 from ldpnet.models.base import Model
-from ldpnet.records import Records, RowBounds
+from ldpnet.records import Records, RowBounds, Shard
 
 
 @dataclass(frozen=True, eq=False)
-class Followed:
+class Followed(Shard):
     """`pattern` is a table of no rows that has the stream's path and layout."""
 
     pattern: Sheet
@@ -29,23 +29,35 @@ class Followed:
     patience: float | None = None
     must_last: bool = False
 
+    @property
+    def may_end(self) -> bool:
+        return True
+
+    def lasting(self) -> Self:
+        return replace(self, must_last=True)
+
     def as_json(self) -> dict[str, Any]:
         """What was fitted. The files it came from go on growing, so a repeated run must not fit it again."""
         layout = {name: getattr(self.pattern, name) for name in ("names", "named", "separator", "decimal")}
         return {"layout": layout, "preprocessing": self.preprocessing.as_json()}
 
 
-class Feed:
-    """Each round waits for its records, so that their number says nothing about what they hold.
-
-    `ended_at` is how many records there were, once the `lines` have ended.
-    """
+class Feed(Shard):
+    """Each round waits for its records, so that their number says nothing about what they hold."""
 
     def __init__(self, source: Followed, model: Model, lines: Iterator[str]) -> None:
-        self.ended_at: int | None = None
+        self._ended_at: int | None = None
         self._source = source
         self._model = model
         self._rows = self._parsed(lines)
+
+    @property
+    def may_end(self) -> bool:
+        return True
+
+    @property
+    def ended_at(self) -> int | None:
+        return self._ended_at
 
     def _parsed(self, lines: Iterator[str]) -> Iterator[Row]:
         pattern = self._source.pattern
@@ -74,11 +86,11 @@ class Feed:
     def batches(self, arrivals: Arrivals) -> Iterator[Records]:
         source, received = self._source, 0
         for t in count():
-            wanted = 0 if self.ended_at is not None else arrivals.received(t + 1) - received
+            wanted = 0 if self._ended_at is not None else arrivals.received(t + 1) - received
             rows = [row for _, row in zip(range(wanted), self._rows, strict=False)]
             received += len(rows)
             if len(rows) < wanted:
-                self.ended_at = received
+                self._ended_at = received
                 if source.must_last or not received:
                     why = ", and its privacy target or budget counted on more" * source.must_last
                     raise StreamEnded(f"{source.pattern.path} ended after {received:,} records{why}")

@@ -7,14 +7,11 @@ from typing import Literal
 import numpy as np
 
 from ldpnet.arrays import Floats
-from ldpnet.data.followed import Feed, Followed
-from ldpnet.data.sensor import Sensor
 from ldpnet.data.streams import Arrivals
-from ldpnet.models.base import Mean, Model
-from ldpnet.records import Absent, Records
+from ldpnet.models.base import Model
+from ldpnet.records import Records, Shard
 
 GradientMode = Literal["history", "batch"]
-Shard = Records | Sensor | Absent | Followed | Feed
 Weighted = tuple[Records, Floats] | None
 Combine = Callable[[Floats, Records, Floats, int], Floats]
 
@@ -45,7 +42,7 @@ class LocalGradient:
             self._weighted, self._round = next(self._rounds), self._round + 1
         return self._weighted
 
-    def __call__(self, theta: Floats, t: int) -> Floats:
+    def __call__(self, theta: Floats, t: int, l2: float) -> Floats:
         weighted = self.records(t)
         if weighted is None:
             return np.zeros_like(theta)
@@ -55,39 +52,31 @@ class LocalGradient:
             gradient = self._combine(theta, *weighted, t)
         else:
             gradient = self._model.gradient(theta, *weighted)
-        return gradient + self._model.l2 * theta if self._model.l2 else gradient
+        return gradient + l2 * theta if l2 else gradient
 
 
 def weighted_records(
     model: Model, shard: Shard, arrivals: Arrivals, mode: GradientMode, each_record: bool = False
 ) -> Iterator[Weighted]:
     """Round by round, the records that f_t averages over and the weight of each."""
-    assert not isinstance(shard, Absent | Followed)
-    if arrivals.mode == "poisson" and isinstance(shard, Records):
+    held = shard.held
+    if arrivals.mode == "poisson" and held is not None:
         # Dividing by the actual size would let one record change the weight of all others.
         return (
-            (shard[rows], np.full(len(rows), 1 / arrivals.expected_batch))
+            (held[rows], np.full(len(rows), 1 / arrivals.expected_batch))
             for rows in arrivals.poisson_batches()
         )
     if mode == "batch":
-        return (_equally_weighted(batch) for batch in _batches(shard, arrivals))
-    if type(model) is Mean and model.clip is None and not each_record:
-        return _running_mean(_batches(shard, arrivals))
-    if not isinstance(shard, Records):
+        return (_equally_weighted(batch) for batch in shard.batches(arrivals))
+    if model.is_linear_in_records and not each_record:
+        return _running_mean(shard.batches(arrivals))
+    if held is None:
         return _growing(shard.batches(arrivals))
-    return _prefixes(shard, arrivals) if arrivals.mode == "once" else _counted(shard, arrivals)
+    return _prefixes(held, arrivals) if arrivals.mode == "once" else _counted(held, arrivals)
 
 
 def _equally_weighted(records: Records) -> Weighted:
     return (records, np.full(len(records), 1 / len(records))) if len(records) else None
-
-
-def _batches(shard: Records | Sensor | Feed, arrivals: Arrivals) -> Iterator[Records]:
-    if not isinstance(shard, Records):
-        return shard.batches(arrivals)
-    if arrivals.mode == "once":
-        return (shard[arrivals.received(t) : arrivals.received(t + 1)] for t in count())
-    return (shard[draws] for draws in arrivals.draws_by_round())
 
 
 def _running_mean(batches: Iterator[Records]) -> Iterator[Weighted]:

@@ -16,7 +16,8 @@ from ldpnet.data.mnist import Mnist
 from ldpnet.data.preprocessing import Column, Preprocessing
 from ldpnet.data.sensor import Sensor
 from ldpnet.errors import SettingError
-from ldpnet.models.base import Mean, Model
+from ldpnet.models.base import Model
+from ldpnet.models.convex import Mean
 from ldpnet.options import MAX_PARAMETERS, NonNegative, Positive
 from ldpnet.randomness import Key
 from ldpnet.records import RowBounds

@@ -19,7 +19,8 @@ from ldpnet.data.preprocessing import Column, Preprocessing
 from ldpnet.errors import InputError, SettingError, did_you_mean, listing
 from ldpnet.files.cells import category
 from ldpnet.files.sheet import ColumnName, Reading, Sheet, Text
-from ldpnet.models.base import Logistic, Model
+from ldpnet.models.base import Model
+from ldpnet.models.convex import Logistic
 from ldpnet.options import PerAgent, Positive, per_agent
 from ldpnet.randomness import Key
 from ldpnet.records import Records

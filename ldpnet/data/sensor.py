@@ -9,18 +9,21 @@ import numpy as np
 from ldpnet.arrays import Floats
 from ldpnet.data.streams import Arrivals
 from ldpnet.randomness import rounds_per_block
-from ldpnet.records import Records
+from ldpnet.records import Records, Shard
 
 
 @dataclass(frozen=True, eq=False)
-class Sensor:
+class Sensor(Shard):
     """Readings uniform on `centre` ± `noise`, a range inside the box, so that their mean is `centre`."""
 
     centre: Floats
     noise: float
 
+    @property
+    def stand_in(self) -> Records:
+        return Records(self.centre[None], np.zeros(1))
+
     def batches(self, arrivals: Arrivals) -> Iterator[Records]:
-        """Each round's new readings, from round 0 on."""
         length = rounds_per_block(arrivals.per_round * len(self.centre) // 4)
         labels = np.zeros(arrivals.per_round)
         for block in count():

@@ -1,7 +1,7 @@
 """Which records reach an agent in which round. None of it depends on what the records hold."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count
 from typing import Annotated, Literal
@@ -39,6 +39,10 @@ class Arrivals:
     @property
     def expected_batch(self) -> float:
         return self.rate * (self.size or 0)
+
+    def anonymous(self) -> "Arrivals":
+        """Without the key and the agent, unless δ depends on what they draw."""
+        return self if self.mode == "resample" else replace(self, key=Key(b""), agent=0)
 
     def poisson_batches(self) -> Iterator[Ints]:
         for t in count():

@@ -1,18 +1,19 @@
 """Worst-case adjacent streams for the audit, built from the bounds alone."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from ldpnet.agents.plan import Plan
-from ldpnet.arrays import Floats
-from ldpnet.models.base import LeastSquares, Mean
+from ldpnet.agents.plan import AgentPlan
+from ldpnet.agents.sources import Sources
+from ldpnet.arrays import Flags, Floats
 from ldpnet.records import Records, RowBounds
 
 FAR = 1e3
 
 
-def extreme_records(plan: Plan, bounds: RowBounds, norm: int) -> Records:
+def extreme_records(plan: AgentPlan, bounds: RowBounds, norm: int) -> Records:
     """Two allowed records whose gradients lie as far apart as we know how to put them."""
     model, limits = plan.model, bounds.tightened()
     # As few coordinates as reach the limit: that is longest in both norms.
@@ -21,21 +22,20 @@ def extreme_records(plan: Plan, bounds: RowBounds, norm: int) -> Records:
     row = np.zeros(bounds.features)
     row[: math.ceil(reach - 1e-9)] = size
     row = bounds.enforce(row[None])[0]
-    if isinstance(model, Mean):
+    if model.task == "unlabelled":
         return Records(np.array([row, -row]), np.zeros(2))
-    labels = np.array([FAR, -FAR] if isinstance(model, LeastSquares) else [0, 1])
+    labels = np.array([FAR, -FAR] if model.task == "regression" else [0, 1])
     return Records(model.prepare(np.array([row, row])), labels)
 
 
-def replaced_weights(plan: Plan, rounds: int, records: int) -> Floats:
+def replaced_weights(plan: AgentPlan, rounds: int, records: int) -> Floats:
     """The share that the most exposed `records` have in each round's gradient, given the actual draws."""
     arrivals, batch = plan.arrivals, plan.algorithm.gradient == "batch"
     if arrivals.mode == "poisson":
         return np.full(rounds, 1 / arrivals.expected_batch)
     counts = arrivals.counts(0, rounds)
     sizes = np.maximum(counts if batch else counts.cumsum(), 1)
-    schedule = plan.noise or plan.grid
-    assert schedule is not None
+    schedule = plan.timetable.scale
     exposure = (1 if plan.noise else plan.step.values(0, rounds)) / (sizes * schedule.values(0, rounds))
     if not plan.noise:
         exposure[max(1, rounds - 4) :] = 0  # The last gradients have hardly reached the wire.
@@ -51,36 +51,37 @@ def replaced_weights(plan: Plan, rounds: int, records: int) -> Floats:
     return np.asarray((drawn if batch else drawn.cumsum()) / sizes)
 
 
-class AdjacentGradient:
-    """An agent's gradient when the replaced records equal `pair`[`side`].
+class AdjacentSources(Sources):
+    """The agents' gradients when the replaced records equal `pair`[`side`].
 
-    All other records are the two of the pair in equal shares, which keeps θ where they differ most.
-    With noise on the gradient, each call adds to `parts` the gradient without the replaced records, and what
-    one unit of them adds on either side. Under Poisson sampling each run draws how many units are in its
-    batch.
+    All other records are the two of the pair in equal shares, which keeps θ where they differ most. After a
+    call, `parts` has for each busy agent its gradient without the replaced records, and what one unit of
+    them adds on either side. Under Poisson sampling each run draws how many units are in its batch.
     """
 
     def __init__(
-        self, plan: Plan, pair: Records, weights: Floats, side: int, people: int, rng: np.random.Generator
+        self, plans: Sequence[AgentPlan], pair: Records, side: int, rounds: int, people: int
     ) -> None:
-        self._plan = plan
+        super().__init__(plans)
+        self.parts: dict[int, tuple[Floats, Floats, Floats]] = {}
         self._records = pair[:1], pair[1:]
-        self._weights = weights
-        self.parts: list[tuple[Floats, Floats, Floats]] = []
+        self._weights = [replaced_weights(plan, rounds, people) for plan in plans]
         self._side = side
         self._people = people
-        self._rng = rng
+        self._rng = plans[0].key.generator(0, "batches")
 
-    def __call__(self, theta: Floats, t: int) -> Floats:
-        model, weight, arrivals = self._plan.model, self._weights[t], self._plan.arrivals
-        first, second = (model.gradient(theta, record, np.ones(1)) for record in self._records)
-        options = weight * first, weight * second
-        common = (1 - weight) / 2 * (first + second) + model.l2 * theta
-        if self._plan.noise:
-            self.parts.append((common, *options))
-        units = (
-            self._rng.binomial(self._people, arrivals.rate, (len(theta), 1))
-            if arrivals.mode == "poisson"
-            else 1
-        )
-        return np.asarray(common + units * options[self._side])
+    def __call__(self, points: Floats, t: int, idle: Flags | None, l2: float) -> Floats:
+        gradients, self.parts = np.zeros(points.shape), {}
+        for row in self._busy(idle):
+            plan, theta, weight = self._plans[row], points[:, row], self._weights[row][t]
+            first, second = (plan.model.gradient(theta, record, np.ones(1)) for record in self._records)
+            common = (1 - weight) / 2 * (first + second) + l2 * theta
+            self.parts[row] = common, weight * first, weight * second
+            units = 1
+            if plan.arrivals.mode == "poisson":
+                units = self._rng.binomial(self._people, plan.arrivals.rate, (len(theta), 1))  # type: ignore[assignment]
+            gradients[:, row] = common + units * self.parts[row][1 + self._side]
+        return gradients
+
+    def read(self, row: int, t: int) -> bool:
+        return True

@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
+from ldpnet.arrays import AgentName
 from ldpnet.config.kinds import FAMILIES
 from ldpnet.config.validate import validate_member
 from ldpnet.data.gradients import LocalGradient
@@ -16,11 +17,13 @@ from ldpnet.experiments.eavesdropping import Eavesdropper
 from ldpnet.experiments.inversion import closed_form, match_gradient
 from ldpnet.models.base import Model
 from ldpnet.models.neural import Neural
-from ldpnet.planning.setup import Setup
+from ldpnet.planning.plan import RunPlan
 from ldpnet.records import Records
+from ldpnet.store.files import Json
 from ldpnet.store.folder import RunFolder
 from ldpnet.store.journal import connected
 from ldpnet.store.replay import Replay
+from ldpnet.transport.header import Settings, TraceHeader
 
 MOST_RECORDS = 8
 BEST_PSNR = 100.0
@@ -42,7 +45,7 @@ class Attack:
 class Loot:
     """What was recovered from one agent. `held` is how many records its gradient was over."""
 
-    agent: Any
+    agent: AgentName
     index: int
     shape: list[int]
     method: str
@@ -52,7 +55,7 @@ class Loot:
     originals: Records | None = None
     psnr: list[float] | None = None
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> Json:
         return {
             "id": self.agent,
             "method": self.method,
@@ -68,14 +71,14 @@ class Loot:
         }
 
 
-def victims(replay: Replay, agents: tuple[str, ...]) -> list[dict[str, Any]]:
-    headers = {str(header["name"]): header for header in replay.headers}
+def victims(replay: Replay, agents: tuple[str, ...]) -> list[TraceHeader]:
+    headers = {str(header.name): header for header in replay.headers}
     for agent in set(agents) - headers.keys():
         raise InputError(f"--agent {agent}: this trace has no such agent; {did_you_mean(agent, headers)}")
     return [headers[name] for name in agents or list(headers)[:10]]
 
 
-def _public_model(settings: dict[str, Any], module: str | None) -> Model:
+def _public_model(settings: Settings, module: str | None) -> Model:
     if settings["kind"] == "torch" and module is None:
         raise InputError("a trace does not hold the network's code; pass --module file.py:Name")
     if settings["kind"] not in FAMILIES[Model].members:
@@ -87,18 +90,19 @@ def _public_model(settings: dict[str, Any], module: str | None) -> Model:
     return model
 
 
-def _records_in_gradient(header: dict[str, Any], round_: int) -> int | None:
+def _records_in_gradient(header: TraceHeader, round_: int) -> int | None:
     """None for a Poisson batch, whose size is secret."""
-    size, initial, per_round = header["equations"]["stream"]
-    history = header["settings"]["algorithm"]["gradient"] == "history"
+    assert header.equations is not None
+    size, initial, per_round = header.equations.stream
+    history = header.settings["algorithm"]["gradient"] == "history"
     count = initial + per_round * (round_ + 1) if history or not round_ else per_round
     return min(count, size or count) or None
 
 
 def attack(
-    path: Path, header: dict[str, Any], plan: Attack, progress: Callable[[float], None] = lambda _: None
+    path: Path, header: TraceHeader, plan: Attack, progress: Callable[[float], None] = lambda _: None
 ) -> Loot:
-    eavesdropper, settings = Eavesdropper(Replay(path), header), header["settings"]
+    eavesdropper, settings = Eavesdropper(Replay(path), header), header.settings
     model, shape = _public_model(settings["model"], plan.module), settings["data"]["shape"]
     heard = eavesdropper.listen(plan.round, plan.window if plan.adaptive else 1)
     if plan.adaptive and settings["algorithm"]["gradient"] == "batch":
@@ -117,12 +121,12 @@ def attack(
         )
     else:
         method, records = "closed form", closed_form(model, estimate, math.prod(shape), limits)
-    return Loot(header["name"], header["index"], shape, method, held, estimate.rounds, records)
+    return Loot(header.name, header.index, shape, method, held, estimate.rounds, records)
 
 
-def scored(loot: Loot, setup: Setup, folder: RunFolder, round_: int) -> Loot:
+def scored(loot: Loot, run: RunPlan, folder: RunFolder, round_: int) -> Loot:
     """Each reconstruction beside the closest record that really was in the gradient."""
-    plan = connected(setup.plans[loot.index], folder)
+    plan = connected(run.agents[loot.index], folder)
     source = LocalGradient(plan.model, plan.shard, plan.arrivals, plan.algorithm.gradient, each_record=True)
     if (weighted := source.records(round_)) is None or not len(weighted[0]):
         return loot

@@ -1,9 +1,9 @@
-"""One run of an experiment, reduced to a few figures and curves."""
+"""The runs of an experiment, each reduced to a few figures and curves."""
 
 import hashlib
 import json
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,13 +13,13 @@ import numpy as np
 
 from ldpnet.config.source import Source
 from ldpnet.errors import InputError, RunError
-from ldpnet.planning.load import prepare
-from ldpnet.planning.setup import Setup
-from ldpnet.runtime.forecast import forecast
-from ldpnet.runtime.launch import execute, open_run, refuse_unrunnable
+from ldpnet.planning.plan import RunPlan
+from ldpnet.planning.prepare import prepare
+from ldpnet.runtime.launch import new_run, refuse_unrunnable
 from ldpnet.runtime.signals import StopRequest
-from ldpnet.store.folder import RunFolder, claim_folder
-from ldpnet.store.result import Result
+from ldpnet.store.documents import Summary
+from ldpnet.store.metrics import Evaluation, MetricsReader
+from ldpnet.store.studies import Outcome, pack_folder, unpack_run
 
 MEASURES = (
     "accuracy",
@@ -34,8 +34,11 @@ MEASURES = (
 )
 PILOT_ROUNDS = 20
 BUDGET_ATTEMPTS = 8
-Outcome = dict[str, Any]
-CarryOut = Callable[[Setup, bool], tuple[Outcome, dict[str, bytes]]]
+CarryOut = Callable[[RunPlan, bool], tuple[Outcome, dict[str, bytes]]]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -48,21 +51,33 @@ class Cell:
 
     @cached_property
     def id(self) -> str:
-        return hashlib.sha256(
-            json.dumps([self.source.values, self.bits], sort_keys=True).encode()
-        ).hexdigest()[:16]
+        return _digest([self.source.values, self.bits])
+
+    @cached_property
+    def family(self) -> str:
+        """It is the same for cells that may run together, as they differ only in their seed."""
+        return self.id if self.bits or self.keep else _digest(self.source.values | {"seed": None})
+
+
+def failure(error: Exception) -> Outcome:
+    """The other cells are still worth having."""
+    return Outcome(
+        error=str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
+    )
 
 
 def run_cell(cell: Cell, carry_out: CarryOut | None = None) -> Outcome:
-    """The setup is made here, where the files are; `carry_out` may run it elsewhere."""
+    """The plan is made here, where the files are; `carry_out` may run it elsewhere.
+
+    Every plan of a `secure` study gets a key of its own.
+    """
 
     def run(source: Source, keep: Path | None = None) -> Outcome:
-        setup = prepare(source)
-        refuse_unrunnable(setup)
-        outcome, files = (carry_out or run_setup)(setup, keep is not None)
-        for name, content in files.items():
-            (path := Path(keep or "") / cell.id / name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
+        plan = prepare(source)
+        refuse_unrunnable(plan)
+        outcome, files = (carry_out or run_in_folder)(plan, keep is not None)
+        if keep:
+            unpack_run(keep / cell.id, files)
         return outcome
 
     try:
@@ -70,10 +85,8 @@ def run_cell(cell: Cell, carry_out: CarryOut | None = None) -> Outcome:
             return run(cell.source, cell.keep)
         source, outcome = _affordable_rounds(cell.source, cell.bits, run)
         return run(source, cell.keep) if cell.keep else outcome
-    except (InputError, RunError) as error:
-        return {"error": str(error)}
-    except Exception as error:  # The other cells are still worth having.
-        return {"error": f"{type(error).__name__}: {error}"}
+    except Exception as error:
+        return failure(error)
 
 
 def _affordable_rounds(
@@ -84,45 +97,53 @@ def _affordable_rounds(
     for _ in range(BUDGET_ATTEMPTS):
         trial = source.changed({"rounds": rounds}, "compare.bits")
         outcome = run(trial)
-        if outcome["bits"] <= bits and (best is None or rounds > best[1]["rounds"]):
+        if outcome.bits <= bits and (best is None or rounds > best[1].rounds):
             best = trial, outcome
-        share = outcome["bits"] / bits
+        share = outcome.bits / bits
         following = int(rounds / share * 0.99) if share else rounds
         if 0.95 <= share <= 1 or following in (0, rounds):
             break
         rounds = following
     if best is None:
-        raise InputError(f"{bits:g} bits are not enough; {rounds} rounds take {outcome['bits']:g}")
+        raise InputError(f"{bits:g} bits are not enough; {rounds} rounds take {outcome.bits:g}")
     return best
 
 
-def run_setup(setup: Setup, keep: bool) -> tuple[Outcome, dict[str, bytes]]:
+def run_in_folder(plan: RunPlan, keep: bool) -> tuple[Outcome, dict[str, bytes]]:
     """The outcome, and the run folder's files if they are to be kept."""
     with tempfile.TemporaryDirectory(prefix="ldpnet-") as scratch:
-        folder = RunFolder(claim_folder(Path(scratch), "cell"))
-        with folder.locked() as lock:
-            summary = execute(setup, open_run(setup, forecast(setup), folder), StopRequest(), lock)
-        if summary["status"] != "complete":
-            raise RunError(summary["error"] or "interrupted")
-        result = Result.read(folder)
-        paths = [path for path in folder.path.rglob("*") if keep and path.is_file()]
-        files = {str(path.relative_to(folder.path)): path.read_bytes() for path in paths}
-    bits = 8 * result.metrics["bytes_sent"].sum(axis=1)
-    honest = [index for index, agent in enumerate(summary["agents"]) if not agent["hostile"]]
-    worst = max((summary["agents"][index] for index in honest), key=lambda agent: agent["delta"])
-    export = summary["export"] or {}
-    return {
-        **{name: summary[name] for name in ("rounds", "seconds", *MEASURES)},
-        "export_accuracy": export.get("accuracy"),
-        "delta": worst["delta"],
-        "delta_reason": worst["delta_reason"],
-        "delta_unlimited": float(result.delta_unlimited[honest].max()),
-        "epsilon": float(result.epsilon[honest].max()),
-        "bits": float(bits[-1]),
-        "curves": {
-            "round": result.rounds.tolist(),
+        with new_run(plan, Path(scratch), "cell") as launch:
+            summary = launch.carry_out(StopRequest())
+        outcome = outcome_of(summary, MetricsReader(launch.folder.metrics, len(plan.agents)).read())
+        return outcome, pack_folder(launch.folder.path) if keep else {}
+
+
+def outcome_of(summary: Summary, evaluations: Sequence[Evaluation]) -> Outcome:
+    if summary.status != "complete":
+        raise RunError(summary.error or "interrupted")
+    honest, guarantee = [not agent.hostile for agent in summary.agents], summary.guarantee
+    table = {
+        name: np.array([own[name] for own in evaluations])
+        for name in ("bytes_sent", "delta_bound", "gap", "accuracy")
+    }
+    bits = 8.0 * table["bytes_sent"].sum(axis=1)
+    measures: dict[str, Any] = {name: getattr(summary, name) for name in MEASURES}
+    return Outcome(
+        **measures,
+        rounds=summary.rounds,
+        seconds=summary.seconds,
+        bits=float(bits[-1]),
+        export_accuracy=summary.export.accuracy if summary.export else None,
+        metrics=summary.metrics,
+        delta=guarantee.delta,
+        delta_reason=guarantee.reason,
+        delta_unlimited=max(agent.delta_unlimited for agent in summary.agents if not agent.hostile),
+        epsilon=guarantee.epsilon,
+        guarantee=guarantee,
+        curves={
+            "round": [own.round for own in evaluations],
             "bits": bits.tolist(),
-            "delta_bound": np.max(result.metrics["delta_bound"][:, honest], axis=1).tolist(),
-            **{name: result.metrics[name][:, honest].mean(axis=1).tolist() for name in ("gap", "accuracy")},
+            "delta_bound": table["delta_bound"][:, honest].max(axis=1).tolist(),
+            **{name: table[name][:, honest].mean(axis=1).tolist() for name in ("gap", "accuracy")},
         },
-    }, files
+    )

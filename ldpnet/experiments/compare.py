@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from ldpnet.agents.mechanisms import Targets
-from ldpnet.agents.phases import Phases
+from ldpnet.agents.mechanisms.base import Targets
 from ldpnet.config.schema import CompareOptions, SweepOptions
 from ldpnet.config.source import Source
 from ldpnet.config.validate import to_plain, validate_options
 from ldpnet.data.datasets import SplitSource
 from ldpnet.errors import InputError, SettingError
-from ldpnet.experiments.cells import Cell, Outcome
-from ldpnet.experiments.pool import Store
+from ldpnet.experiments.cells import Cell
+from ldpnet.experiments.pool import Outcomes
 from ldpnet.experiments.study import Group, Study, combinations, validated
-from ldpnet.planning.load import located, prepare
-from ldpnet.planning.setup import network_of
+from ldpnet.planning.compiling import network_of
+from ldpnet.planning.prepare import prepare
+from ldpnet.store.studies import Outcome, Row
 
 ALONE, CENTRAL = "alone", "central"
 TUNING_SEEDS = 1_000_000
@@ -50,7 +50,7 @@ class Comparison(Study):
         if isinstance(self.config.data, SplitSource) and self.config.data.split_seed is None:
             # Otherwise one seed's validation rows would be another's test rows.
             self.base = self.base.changed({"data.split_seed": self.config.seed}, source.name)
-        with located(source):
+        with source.locating():
             self._entries = [entry for name in options.variants for entry in self._variant(name)]
         self._entries += self._yardsticks()
         tuned = sum(len(entry.candidates) > 1 for entry in self._entries)
@@ -95,8 +95,8 @@ class Comparison(Study):
     def _yardsticks(self) -> list[Entry]:
         """Exact averaging of all gradients on a star is central gradient descent."""
         algorithm, names = self.config.algorithm, network_of(self.config).names
-        if isinstance(algorithm, Phases):
-            algorithm = replace(algorithm.parts[1], gradient=algorithm.gradient)
+        if algorithm.phases:
+            algorithm = replace(algorithm.phases[-1], gradient=algorithm.gradient)
         star = {"edges": [[names[0], name] for name in names[1:]], "agents": names, "directed": False}
         plain = {"mechanism": "none", "model.clip": None, "topology": star, "faults": {}, "byzantine": None}
         entries = []
@@ -130,25 +130,25 @@ class Comparison(Study):
                 )
                 for trial in range(index, trials, count)
             ]
-            for index, candidate in enumerate(entry.candidates * (count > 1))
+            for index, candidate in enumerate(entry.candidates if count > 1 else ())
         ]
 
-    def groups(self, store: Store) -> list[Group]:
+    def groups(self, outcomes: Outcomes) -> list[Group]:
         trials = [self._trials(entry) for entry in self._entries]
-        store.run([cell for own in trials for cells in own for cell in cells])
+        outcomes.run([cell for own in trials for cells in own for cell in cells])
         groups = []
         for entry, own in zip(self._entries, trials, strict=True):
-            merits = [np.mean([_merit(store[cell]) for cell in cells]) for cells in own]
+            merits = [np.mean([_merit(outcomes[cell]) for cell in cells]) for cells in own]
             chosen = entry.candidates[int(np.argmax(merits))] if merits else {}
             source = entry.source.changed(chosen, "compare.tune")
             cells = [self.cell(source, seed, entry.bits) for seed in range(self._options.seeds)]
-            labels = {"variant": entry.variant, "target_delta": entry.delta, "bit_budget": entry.bits}
+            labels: Row = {"variant": entry.variant, "target_delta": entry.delta, "bit_budget": entry.bits}
             groups.append(Group(labels, cells, {"tuned": json.dumps(chosen) if chosen else None}))
         return groups
 
 
 def _merit(outcome: Outcome) -> float:
     for name, sign in (("accuracy", 1), ("rmse", -1), ("gap", -1)):
-        if outcome.get(name) is not None:
-            return float(sign * outcome[name])
+        if (value := getattr(outcome, name)) is not None and math.isfinite(value):
+            return float(sign * value)
     return -math.inf

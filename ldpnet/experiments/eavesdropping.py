@@ -7,7 +7,6 @@ measurements of them, and least squares solves for one gradient that is taken to
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from ldpnet.arrays import Floats
 from ldpnet.errors import InputError
 from ldpnet.schedules import PowerLaw, Schedule, Tabulated
 from ldpnet.store.replay import Message, Replay
+from ldpnet.transport.header import Settings, TraceHeader
 
 SOLVED = ("tracking", "dsgd", "weakening")
 # The variance that each mechanism adds, in squared grid steps. Plain rounding averages 1/6.
@@ -42,22 +42,22 @@ class Estimate:
     rounds: int
 
 
-def _schedule(stored: dict[str, Any]) -> Schedule:
+def _schedule(stored: Settings) -> Schedule:
     return Tabulated(**stored) if "table" in stored else PowerLaw(**stored)
 
 
 class Eavesdropper:
-    def __init__(self, replay: Replay, header: dict[str, Any]) -> None:
+    def __init__(self, replay: Replay, header: TraceHeader) -> None:
         self._replay, self._header = replay, header
-        kind = header["settings"]["algorithm"]["kind"]
-        if kind not in SOLVED or "equations" not in header:
+        kind = header.settings["algorithm"]["kind"]
+        if kind not in SOLVED or header.equations is None:
             raise InputError(
                 f"the attack needs a trace of {', '.join(SOLVED)} that has its weights in the header"
             )
-        self._equations, self._tracks = header["equations"], kind == "tracking"
-        senders = {int(j) for own, _ in self._equations["weights"].values() for j in own}
-        if senders - {other["index"] for other in replay.headers}:
-            raise InputError(f"the attack needs the traces of all who send to agent {header['name']}")
+        self._equations, self._tracks = header.equations, kind == "tracking"
+        senders = {int(j) for own, _ in self._equations.weights.values() for j in own}
+        if senders - {other.index for other in replay.headers}:
+            raise InputError(f"the attack needs the traces of all who send to agent {header.name}")
 
     def listen(self, first: int, rounds: int) -> list[Overheard]:
         """The `rounds` rounds from `first` on in which the victim sent anything, and one more."""
@@ -66,21 +66,21 @@ class Eavesdropper:
         )
         if len(heard) < 2:
             raise InputError(
-                f"the trace has fewer than two messages of agent {self._header['name']} from round {first} on"
+                f"the trace has fewer than two messages of agent {self._header.name} from round {first} on"
             )
         return heard
 
     def _rounds(self) -> Iterator[Overheard]:
         header, equations = self._header, self._equations
-        step, gain = _schedule(equations["step"]), _schedule(equations["gain"])
-        share = VARIANCES.get(header["settings"]["mechanism"]["kind"], 1 / 6)
-        unheard = {"theta": 0.0 if equations["start"] is None else equations["start"], "psi": 0.0}
+        step, gain = _schedule(equations.step), _schedule(equations.gain)
+        share = VARIANCES.get(header.settings["mechanism"]["kind"], 1 / 6)
+        unheard = {"theta": 0.0 if equations.start is None else equations.start, "psi": 0.0}
         latest: dict[tuple[int, str], tuple[int, Floats]] = {}
         under_way: dict[int, list[Message]] = {}
         for t, messages in enumerate(self._replay.rounds()):
             sent: dict[str, tuple[Floats, float]] = {}
             for message in messages:
-                if message.sender == header["name"]:
+                if message.sender == header.name:
                     sent |= {
                         message.channels[p.channel]: (
                             p.values(),
@@ -88,8 +88,8 @@ class Eavesdropper:
                         )
                         for p in message.frame.parts
                     }
-                elif header["name"] in message.receivers:
-                    for delay in message.delays[message.receivers.index(header["name"])]:
+                elif header.name in message.receivers:
+                    for delay in message.delays[message.receivers.index(header.name)]:
                         under_way.setdefault(t + delay, []).append(message)
             for message in under_way.pop(t, ()):
                 for part in message.frame.parts:
@@ -104,14 +104,14 @@ class Eavesdropper:
                 name: np.asarray(
                     sum(w * latest.get((j, name), (0, unheard[name]))[1] for j, w in zip(*pair, strict=True))
                 )
-                for name, pair in equations["weights"].items()
+                for name, pair in equations.weights.items()
             }
             yield Overheard(step.values(t, t + 1).item(), gain.values(t, t + 1).item(), sent, mixed)
 
     def _paths(self, heard: list[Overheard], start: Floats) -> Iterator[dict[str, tuple[Floats, Floats]]]:
         """Each variable as a known part, and its response to the gradient and to the unknown first ψ and
         θ."""
-        r, c = self._equations["r"], self._equations["c"]
+        r, c = self._equations.r, self._equations.c
         psi, theta, units = np.zeros_like(start), start, np.eye(3)
         to_psi, to_theta = units[1], units[2]
         for own in heard:
@@ -129,7 +129,7 @@ class Eavesdropper:
         available = [name for name in ("psi", "theta") if name in heard[0].sent]
         start = heard[0].sent.get("theta", (np.zeros_like(heard[0].sent[available[0]][0]),))[0]
         if from_start:
-            start = np.zeros_like(start) if self._equations["start"] is None else self._equations["start"]
+            start = np.zeros_like(start) if self._equations.start is None else self._equations.start
         paths, unknowns = list(self._paths(heard, start)), 1 if from_start else 3
         rows, residuals, variances = [], [], []
         for own, path in zip(heard, paths, strict=True):
@@ -140,7 +140,7 @@ class Eavesdropper:
         precision = 1 / np.sqrt(variances) if min(variances) > 0 else np.ones(len(rows))
         solver = np.linalg.pinv(np.array(rows) * precision[:, None], rcond=1e-12) * precision
         solved = solver @ np.array(residuals)
-        if self._header["settings"]["algorithm"].get("gradient_at") == "broadcast" and "theta" in available:
+        if self._header.settings["algorithm"].get("gradient_at") == "broadcast" and "theta" in available:
             points = [own.sent["theta"][0] for own in heard[:-1]]
         else:
             points = [

@@ -9,7 +9,8 @@ from scipy import optimize
 
 from ldpnet.arrays import Floats
 from ldpnet.experiments.eavesdropping import Estimate
-from ldpnet.models.base import LeastSquares, LinearModel, Logistic, Model
+from ldpnet.models.base import Model
+from ldpnet.models.convex import LeastSquares, LinearModel, Logistic
 from ldpnet.models.neural import Neural
 from ldpnet.records import Records
 

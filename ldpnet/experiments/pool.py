@@ -1,7 +1,6 @@
 """Running cells on all cores, and keeping each outcome as it comes."""
 
 import contextlib
-import json
 import multiprocessing
 import os
 import signal
@@ -10,48 +9,33 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from multiprocessing.connection import Connection, wait
-from pathlib import Path
 from typing import Any
 
-from ldpnet.experiments.cells import Cell, Outcome, run_cell, run_setup
-from ldpnet.planning.setup import Setup
-from ldpnet.store.folder import to_json
-from ldpnet.store.metrics import Tail
+from ldpnet.experiments.cells import Cell, run_cell, run_in_folder
+from ldpnet.experiments.stacking import run_family
+from ldpnet.planning.plan import RunPlan
+from ldpnet.store.studies import Outcome, StudyFolder
 
 Runner = Callable[[Sequence[Cell]], Iterator[tuple[Cell, Outcome]]]
+MOST_CELLS_AT_ONCE = 64
 
 
-def read_outcomes(path: Path) -> dict[str, Outcome]:
-    outcomes = {}
-    for line in Tail(path).lines():
-        with contextlib.suppress(ValueError, KeyError, TypeError):  # A kill can cut a line short.
-            outcome = json.loads(line)
-            outcomes[outcome["id"]] = outcome
-    return outcomes
+class Outcomes:
+    """By cell. What the folder has is not run again, except failures."""
 
-
-class Store:
-    """Outcomes by cell. What the file has is not run again, except failures."""
-
-    def __init__(self, path: Path, runner: Runner, progress: Callable[[float], None]) -> None:
-        self._path = path
+    def __init__(self, folder: StudyFolder, runner: Runner, progress: Callable[[float], None]) -> None:
+        self._folder = folder
         self._runner = runner
         self._progress = progress
-        self._outcomes = {id_: own for id_, own in read_outcomes(path).items() if "error" not in own}
+        self._outcomes = {id_: own for id_, own in folder.outcomes().items() if not own.error}
 
     def run(self, cells: Sequence[Cell]) -> None:
         missing = list({cell.id: cell for cell in cells if cell.id not in self._outcomes}.values())
         self._progress(len(cells) - len(missing))
         for cell, outcome in self._runner(missing):
-            line = to_json({"id": cell.id, **outcome})
-            with self._path.open("ab") as file:
-                file.write(f"\n{line}\n".encode() if self._is_cut() else f"{line}\n".encode())
-            self._outcomes[cell.id] = json.loads(line)
+            self._folder.append(cell.id, outcome)
+            self._outcomes[cell.id] = outcome
             self._progress(1)
-
-    def _is_cut(self) -> bool:
-        with self._path.open("rb") as file:
-            return bool(file.seek(0, 2)) and file.seek(-1, 2) >= 0 and file.read() != b"\n"
 
     def __getitem__(self, cell: Cell) -> Outcome:
         return self._outcomes[cell.id]
@@ -68,7 +52,17 @@ def _work(connection: Connection) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     with contextlib.suppress(EOFError, OSError):
         while True:
-            connection.send_bytes(to_json(run_cell(connection.recv())).encode())
+            for cell, outcome in run_family(connection.recv()):
+                connection.send((cell.id, outcome))
+
+
+def _batches(cells: Sequence[Cell], jobs: int) -> deque[list[Cell]]:
+    """Cells of one family, in batches that are small enough to keep every job busy."""
+    families: dict[str, list[Cell]] = {}
+    for cell in cells:
+        families.setdefault(cell.family, []).append(cell)
+    size = min(MOST_CELLS_AT_ONCE, max(1, -(-len(cells) // jobs)))
+    return deque(own[first : first + size] for own in families.values() for first in range(0, len(own), size))
 
 
 class Workers:
@@ -89,22 +83,29 @@ class Workers:
         return ours
 
     def __call__(self, cells: Sequence[Cell]) -> Iterator[tuple[Cell, Outcome]]:
-        waiting, busy = deque(cells), dict[Any, Cell]()
+        waiting, busy = _batches(cells, self._jobs), dict[Any, dict[str, Cell]]()
         while waiting or busy:
             while waiting and len(busy) < self._jobs:
                 connection = next((c for c in self._processes if c not in busy), None) or self._hire()
-                busy[connection] = waiting.popleft()
+                busy[connection] = {cell.id: cell for cell in waiting.popleft()}
                 with contextlib.suppress(OSError):
-                    connection.send(busy[connection])
+                    connection.send(list(busy[connection].values()))
             ready: list[Any] = wait(list(busy))
             for connection in ready:
                 try:
-                    outcome = json.loads(connection.recv_bytes())
+                    id_, outcome = connection.recv()
                 except (EOFError, OSError):
-                    process = self._processes.pop(connection)
+                    process, left = self._processes.pop(connection), list(busy.pop(connection).values())
                     process.join()
-                    outcome = {"error": f"its process died with status {process.exitcode}"}
-                yield busy.pop(connection), outcome
+                    if len(left) == 1:
+                        yield left[0], Outcome(error=f"its process died with status {process.exitcode}")
+                    else:
+                        waiting.extend([cell] for cell in left)  # To find the one that is to blame.
+                    continue
+                cell = busy[connection].pop(id_)
+                if not busy[connection]:
+                    del busy[connection]
+                yield cell, outcome
 
     def close(self) -> None:
         for process in self._processes.values():
@@ -120,18 +121,17 @@ class RayWorkers:
 
         self._cleanup = contextlib.ExitStack()
         self._ray = self._cleanup.enter_context(connected_to_ray(address))
-        self._task = self._ray.remote(run_setup).options(scheduling_strategy="SPREAD")
+        self._task = self._ray.remote(run_in_folder).options(scheduling_strategy="SPREAD")
         self._threads = ThreadPoolExecutor(jobs or int(self._ray.cluster_resources().get("CPU", 1)) + 1)
         self._preparing = threading.Lock()
 
     def _run(self, cell: Cell) -> Outcome:
-        with (
-            self._preparing
-        ):  # Only waiting for a task overlaps: caches and imports are not made for threads.
+        # Only waiting for a task overlaps: caches and imports are not made for threads.
+        with self._preparing:
             return run_cell(cell, self._remotely)
 
-    def _remotely(self, setup: Setup, keep: bool) -> Any:
-        result = self._task.remote(setup, keep)
+    def _remotely(self, plan: RunPlan, keep: bool) -> Any:
+        result = self._task.remote(plan, keep)
         self._preparing.release()
         try:
             return self._ray.get(result)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -11,33 +11,32 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from ldpnet.accounting.guarantee import Guarantee
 from ldpnet.config.schema import Config
 from ldpnet.config.source import Source
 from ldpnet.config.validate import validate
 from ldpnet.data.supplied import Supplied
 from ldpnet.errors import InputError
-from ldpnet.experiments.cells import MEASURES, Cell, Outcome
-from ldpnet.experiments.pool import Store
-from ldpnet.planning.load import located
-from ldpnet.planning.setup import network_of, problem_of
+from ldpnet.experiments.cells import MEASURES, Cell
+from ldpnet.experiments.pool import Outcomes
+from ldpnet.planning.compiling import network_of, problem_of
+from ldpnet.planning.provenance import versions
 from ldpnet.records import fingerprint
-from ldpnet.runtime.provenance import versions
-from ldpnet.store.folder import FORMAT, claim_folder, read_json, write_json
-from ldpnet.store.metrics import csv_text
+from ldpnet.store.folder import claim_folder
+from ldpnet.store.studies import Finding, Outcome, Row, StudyFolder, StudyManifest
 
 MAX_CELLS = 100_000
 EVALUATIONS = 40
 AVERAGED = (*MEASURES, "export_accuracy", "bits", "rounds", "seconds")
-MANIFEST, OUTCOMES, TABLE = "experiment.json", "cells.jsonl", "results.csv"
 
 
 @dataclass(frozen=True)
 class Group:
     """One row of the table: its `labels`, and one cell a seed. `more` goes after the figures."""
 
-    labels: dict[str, Any]
+    labels: Row
     cells: list[Cell]
-    more: dict[str, Any] = field(default_factory=dict)
+    more: Row = field(default_factory=dict)
 
 
 def combinations(choices: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -47,12 +46,12 @@ def combinations(choices: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 
 
 def validated(source: Source) -> Config:
-    with located(source):
+    with source.locating():
         return validate(source.values, source.folder)
 
 
 class Study:
-    """`size` is how many cells `groups` will ask of its store."""
+    """`size` is how many cells `groups` will ask for."""
 
     kind: str
     size: int
@@ -78,56 +77,47 @@ class Study:
         keep = self.keep if source.values["trace"] != "none" else None
         return Cell(source.changed({"seed": self.config.seed + seed}, "seed"), bits, keep)
 
-    def groups(self, store: Store) -> list[Group]:
+    def groups(self, outcomes: Outcomes) -> list[Group]:
         raise NotImplementedError
 
-    def open(self, out: Path | None, stem: str) -> Path:
+    def open(self, out: Path | None, stem: str) -> StudyFolder:
         """A new folder, or one in which this very study was begun."""
-        manifest = {
-            "format": FORMAT,
-            "kind": self.kind,
-            "settings": self.source.values,
-            "config_folder": str(self.source.folder),
-            "data_fingerprint": self._data_fingerprint(),
-        }
-        if out and (out / MANIFEST).is_file():
-            stored = read_json(out / MANIFEST)
+        manifest = StudyManifest(
+            kind=self.kind,
+            settings=self.source.values,
+            config_folder=str(self.source.folder),
+            data_fingerprint=self._data_fingerprint(),
+            started=time.time(),
+            versions=versions(),
+            groups=None,
+        )
+        if out and (folder := StudyFolder(out)).manifest.is_file():
+            stored = folder.read()
             for key, what in (("kind", "kind"), ("settings", "config"), ("data_fingerprint", "data")):
-                if stored[key] != manifest[key]:
+                if getattr(stored, key) != getattr(manifest, key):
                     raise InputError(
-                        f"{out} holds a {stored['kind']} whose {what} differs; choose another --out"
+                        f"{out} holds a {stored.kind} whose {what} differs; choose another --out"
                     )
-            folder = out
         else:
-            folder = claim_folder(out, stem)
-            write_json(
-                folder / MANIFEST, manifest | {"started": time.time(), "versions": versions(), "groups": None}
-            )
-        self.keep = folder.absolute() / "runs"
+            folder = StudyFolder(claim_folder(out, stem))
+            folder.write(manifest)
+        self.keep = folder.runs
         return folder
 
     def _data_fingerprint(self) -> str | None:
         try:
-            with located(self.base):
+            with self.base.locating():
                 return fingerprint(problem_of(self.config, network_of(self.config).names, Supplied()).shards)
         except InputError:
             return None  # Only the cells need to be runnable, and they will say what is wrong.
 
-    def run(self, folder: Path, store: Store) -> list[dict[str, Any]]:
+    def run(self, folder: StudyFolder, outcomes: Outcomes) -> list[Finding]:
         """Run what is still missing, and write the table."""
-        groups = self.groups(store)
-        store.run([cell for group in groups for cell in group.cells])
-        rows = [g.labels | dict(_figures([store[cell] for cell in g.cells])) | g.more for g in groups]
-        columns = list(dict.fromkeys(name for row in rows for name in row))
-        (folder / TABLE).write_text(
-            csv_text([columns, *([row.get(c) for c in columns] for row in rows)]), "utf-8"
-        )
-        listed = [
-            {"labels": group.labels, "row": row, "cells": [cell.id for cell in group.cells]}
-            for group, row in zip(groups, rows, strict=True)
-        ]
-        write_json(folder / MANIFEST, read_json(folder / MANIFEST) | {"groups": listed})
-        return rows
+        groups = self.groups(outcomes)
+        outcomes.run([cell for group in groups for cell in group.cells])
+        findings = [_finding(group, [outcomes[cell] for cell in group.cells]) for group in groups]
+        folder.finish(findings)
+        return findings
 
 
 def interval(values: Sequence[float]) -> tuple[float, float, float]:
@@ -141,27 +131,36 @@ def interval(values: Sequence[float]) -> tuple[float, float, float]:
     return mean, float(mean - margin), float(mean + margin)
 
 
-def _figures(outcomes: Sequence[Outcome]) -> Iterator[tuple[str, Any]]:
-    done = [outcome for outcome in outcomes if "error" not in outcome]
-    yield from (("seeds", len(done)), ("failed", len(outcomes) - len(done)))
+def _finding(group: Group, outcomes: Sequence[Outcome]) -> Finding:
+    done = [outcome for outcome in outcomes if not outcome.error]
+    guarantee = Guarantee.weakest([outcome.guarantee for outcome in done]) if done else None
+    row: Row = {**group.labels, "seeds": len(done), "failed": len(outcomes) - len(done)}
     for name in (
         "delta",
         "delta_unlimited",
         "epsilon",
     ):  # A bound is reported at its worst, never on average.
-        values = [outcome[name] for outcome in done]
-        yield name, max(values) if values and None not in values else None
-    for name in AVERAGED:
-        values = [outcome.get(name) for outcome in done]
-        values = (
-            [] if None in values else values
-        )  # A mean of only the seeds that reached a gap would flatter.
-        yield from zip((name, f"{name}_low", f"{name}_high"), interval(values), strict=True)
-    yield "delta_reason", next((outcome["delta_reason"] for outcome in done if outcome["delta_reason"]), None)
-    yield "error", next((outcome["error"] for outcome in outcomes if "error" in outcome), None)
+        row[name] = max(_complete([getattr(outcome, name) for outcome in done]), default=None)
+    averaged = {name: [getattr(outcome, name) for outcome in done] for name in AVERAGED}
+    for name in done[0].metrics if done else ():
+        averaged[f"metric {name}"] = [outcome.metrics.get(name) for outcome in done]
+    for name, values in averaged.items():
+        row[name], row[f"{name}_low"], row[f"{name}_high"] = interval(_complete(values))
+    row["delta_reason"] = next((outcome.delta_reason for outcome in done if outcome.delta_reason), None)
+    row["error"] = next((outcome.error for outcome in outcomes if outcome.error), None)
+    row |= group.more
+    row["simulation"] = guarantee.simulation if guarantee else None
+    row["caveats"] = " ".join(caveat.text for caveat in guarantee.caveats) if guarantee else None
+    return Finding(labels=group.labels, row=row, cells=[cell.id for cell in group.cells], guarantee=guarantee)
 
 
-def stored_source(folder: Path) -> tuple[str, Source]:
+def _complete(values: Sequence[float | None]) -> list[float]:
+    """None of them if one is missing: a mean of only the seeds that reached a gap would flatter."""
+    known = [value for value in values if value is not None and math.isfinite(value)]
+    return known if len(known) == len(values) else []
+
+
+def stored_source(folder: StudyFolder) -> tuple[str, Source]:
     """The kind and the settings of the study in a folder."""
-    stored = read_json(folder / MANIFEST)
-    return stored["kind"], Source(stored["settings"], str(folder / MANIFEST), Path(stored["config_folder"]))
+    stored = folder.read()
+    return stored.kind, Source(stored.settings, str(folder.manifest), Path(stored.config_folder))

@@ -4,7 +4,7 @@ import json
 
 from ldpnet.config.source import Source
 from ldpnet.errors import InputError
-from ldpnet.experiments.pool import Store
+from ldpnet.experiments.pool import Outcomes
 from ldpnet.experiments.study import MAX_CELLS, Group, Study, combinations, validated
 
 
@@ -25,7 +25,7 @@ class Sweep(Study):
         for _, point in self._points:
             validated(point)
 
-    def groups(self, store: Store) -> list[Group]:
+    def groups(self, outcomes: Outcomes) -> list[Group]:
         return [
             Group(
                 {

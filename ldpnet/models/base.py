@@ -1,22 +1,34 @@
-"""Models: per-record losses and gradients, and the constants that privacy bounds need.
+"""What a model is: a loss and a gradient for each record, and the limits that are enforced on them.
 
 Every method takes a stack of parameter vectors, `theta[k, dimension]`, and one set of records.
 `gradient` and `record_gradients` also take a single vector.
 """
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
 
 import numpy as np
-from scipy.special import expit
 
 from ldpnet.arrays import Array, Floats
-from ldpnet.errors import SettingError
+from ldpnet.assumptions import Assumption, Declaration, is_built_in
 from ldpnet.options import NonNegative, Options, Positive
-from ldpnet.records import Records, RowBounds, clipped, shrink_factors
+from ldpnet.records import Records, RowBounds, clipped
 
 Task = Literal["unlabelled", "regression", "classification", "any"]
+# A model from outside must leave these alone: each sees many records at once.
+ENFORCING = ("gradient", "clipped_gradients", "prepare")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """By the norm p: S, the most that replacing a record can move its gradient as the agent uses it, and L,
+    how fast that gradient can change with θ. Both are infinite where nothing enforces a limit."""
+
+    sensitivity: dict[int, float]
+    lipschitz: dict[int, float]
+    clip: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +46,16 @@ class Model(Options):
     quadratic: ClassVar[bool] = False
     has_optimum: ClassVar[bool] = True
     evaluations: ClassVar[int] = 500
+
+    @property
+    def in_closed_form(self) -> bool:
+        """Whether it is a few lines of ldpnet's own NumPy, which may be given all records at once."""
+        return False
+
+    @property
+    def is_linear_in_records(self) -> bool:
+        """Whether the gradient is θ less the mean record, so that one record can stand for many."""
+        return False
 
     def fitted(self, shape: tuple[int, ...], classes: int) -> Self:
         """The model with the options filled in that follow from a record's shape and the classes."""
@@ -75,9 +97,7 @@ class Model(Options):
     def clipped_gradients(self, theta: Floats, records: Records) -> Floats:
         """Each record's gradient, which depends on no other record, within the clip if there is one."""
         # Outside code that saw all records at once could mix them, and clipping would bound nothing.
-        parts = (
-            [records] if type(self) in MODELS.values() else [records[i : i + 1] for i in range(len(records))]
-        )
+        parts = [records] if self.in_closed_form else [records[i : i + 1] for i in range(len(records))]
         each = [self.record_gradients(theta, part) for part in parts]
         gradients = each[0] if len(each) == 1 else np.concatenate(each, axis=-2)
         return gradients if self.clip is None else clipped(gradients, self.clip, self.clip_norm)
@@ -102,188 +122,44 @@ class Model(Options):
         """The largest Hessian eigenvalue that the mean loss can have on these records, if known."""
         return None
 
+    def minimizer(self, records: Records, weights: Floats) -> Floats | None:
+        """Of the weighted, regularized loss, if there is a formula for it."""
+        return None
 
-@dataclass(frozen=True, kw_only=True)
-class Mean(Model):
-    """‖θ - ξ‖²/2."""
+    def stacked_gradient(self, shards: Sequence[Records]) -> Callable[[Floats], Floats] | None:
+        """The mean `gradient` of each of these equally long shards, at one point for each, in a few array
+        operations. It must have the very sums that each has alone."""
+        return None
 
-    task: ClassVar[Task] = "unlabelled"
-    quadratic: ClassVar[bool] = True
+    def clip_stretch(self, dimension: int, p: int) -> float:
+        """How much clipping can lengthen the difference of two gradients in the ℓp norm."""
+        if self.clip is None or (p, self.clip_norm) == (2, 2):
+            return 1.0
+        return 2.0 if (p, self.clip_norm) == (1, 1) else math.sqrt(dimension)
 
-    def losses(self, theta: Floats, records: Records) -> Floats:
-        squares = np.square(theta).sum(axis=1)[:, None] + records.row_norms(2) ** 2
-        return np.asarray(squares / 2 - theta @ records.features.T)
-
-    def record_gradients(self, theta: Floats, records: Records) -> Floats:
-        return theta[..., None, :] - records.features
-
-    def gradient(self, theta: Floats, records: Records, weights: Floats) -> Floats:
-        if self.clip is not None:
-            return super().gradient(theta, records, weights)
-        return np.asarray(weights.sum() * theta - weights @ records.features)
-
-    def sensitivity(self, bounds: RowBounds, p: int) -> float:
-        return 2 * bounds.tightened().norm(p)
-
-    def lipschitz(self, bounds: RowBounds, p: int) -> float:
-        return 1.0
-
-    def curvature(self, records: Records) -> float:
-        return 1.0
+    def clipped_sensitivity(self, bounds: RowBounds, dimension: int, p: int) -> float:
+        """What is left of `sensitivity` after clipping."""
+        return self.sensitivity(bounds, p)
 
 
-@dataclass(frozen=True, kw_only=True)
-class LinearModel(Model):
-    """A loss of the scores Wx, whose gradient is therefore residual ⊗ x."""
-
-    intercept: bool = True
-
-    # Bounds on the residual's norm (ℓ1, ℓ2), and on its derivative in the scores (the same in both norms).
-    residual_bounds: ClassVar[tuple[float, float]]
-    score_curvature: ClassVar[float]
-
-    def dimension(self, features: int, classes: int) -> int:
-        return features + self.intercept
-
-    def prepare(self, features: Floats) -> Floats:
-        return np.hstack([features, np.ones((len(features), 1))]) if self.intercept else features
-
-    def residuals(self, scores: Floats, targets: Floats) -> Floats:
-        """The derivative of the loss in the score."""
-        raise NotImplementedError
-
-    def record_gradients(self, theta: Floats, records: Records) -> Floats:
-        return self.residuals(theta @ records.features.T, records.targets)[..., None] * records.features
-
-    def gradient(self, theta: Floats, records: Records, weights: Floats) -> Floats:
-        residuals = self.residuals(theta @ records.features.T, records.targets)
-        if self.clip is not None:
-            residuals *= shrink_factors(np.abs(residuals) * records.row_norms(self.clip_norm), self.clip)
-        residuals *= weights
-        return residuals @ records.features
-
-    def _prepared(self, bounds: RowBounds) -> RowBounds:
-        return bounds.with_intercept() if self.intercept else bounds.tightened()
-
-    def sensitivity(self, bounds: RowBounds, p: int) -> float:
-        return 2 * self.residual_bounds[p - 1] * self._prepared(bounds).norm(p)
-
-    def lipschitz(self, bounds: RowBounds, p: int) -> float:
-        rows = self._prepared(bounds)
-        return self.score_curvature * (rows.l1 * rows.box if p == 1 else rows.l2**2)
-
-    def curvature(self, records: Records) -> float:
-        rows = records.features[:20_000]
-        direction = np.cos(np.arange(rows.shape[1])) + 2
-        largest = 0.0
-        for _ in range(20):  # Power iteration: a rough value serves, and rows may be wide.
-            direction = (rows @ direction) @ rows / len(rows)
-            largest = float(np.linalg.norm(direction))
-            direction /= largest or 1.0
-        return self.score_curvature * largest
+def enforced_limits(model: Model, bounds: RowBounds, dimension: int) -> Limits:
+    """Constants that a model from outside declares are not enforced, so only its clip counts."""
+    sensitivity, lipschitz = {1: math.inf, 2: math.inf}, {1: math.inf, 2: math.inf}
+    for p in (1, 2):
+        if is_built_in(model):
+            sensitivity[p] = model.clipped_sensitivity(bounds, dimension, p)
+            lipschitz[p] = model.lipschitz(bounds, p) * model.clip_stretch(dimension, p) + model.l2
+        if model.clip is not None:
+            longest = model.clip * (math.sqrt(dimension) if p < model.clip_norm else 1)
+            sensitivity[p] = min(sensitivity[p], 2 * longest)
+    return Limits(sensitivity, lipschitz, model.clip)
 
 
-@dataclass(frozen=True, kw_only=True)
-class LeastSquares(LinearModel):
-    """(θ·x - y)²/2. Its gradient is unbounded, so a guarantee needs `clip`."""
-
-    task: ClassVar[Task] = "regression"
-    quadratic: ClassVar[bool] = True
-    residual_bounds: ClassVar[tuple[float, float]] = (math.inf, math.inf)
-    score_curvature: ClassVar[float] = 1.0
-
-    def losses(self, theta: Floats, records: Records) -> Floats:
-        return np.asarray(np.square(theta @ records.features.T - records.labels) / 2)
-
-    def residuals(self, scores: Floats, targets: Floats) -> Floats:
-        return scores - targets
-
-    def predict(self, theta: Floats, features: Floats) -> Array:
-        return theta @ features.T
-
-
-@dataclass(frozen=True, kw_only=True)
-class Logistic(LinearModel):
-    """log(1 + exp(θ·x)) - y θ·x, for labels 0 and 1."""
-
-    task: ClassVar[Task] = "classification"
-    residual_bounds: ClassVar[tuple[float, float]] = (1.0, 1.0)
-    score_curvature: ClassVar[float] = 0.25
-
-    def dimension(self, features: int, classes: int) -> int:
-        if classes != 2:
-            raise SettingError("model.kind", f"`logistic` needs 2 classes, not {classes}; use `softmax`")
-        return features + self.intercept
-
-    def losses(self, theta: Floats, records: Records) -> Floats:
-        scores = theta @ records.features.T
-        softplus = np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores)))
-        return np.asarray(softplus - records.targets * scores)
-
-    def residuals(self, scores: Floats, targets: Floats) -> Floats:
-        return expit(scores) - targets  # type: ignore[no-any-return]
-
-    def predict(self, theta: Floats, features: Floats) -> Array:
-        return (theta @ features.T > 0).astype(np.int64)
-
-    def probabilities(self, theta: Floats, features: Floats) -> Floats:
-        return np.asarray(expit((theta @ features.T)[..., None] * [-1, 1]))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Softmax(LinearModel):
-    """Cross-entropy of softmax(Wx), where θ holds W row by row, one row per class."""
-
-    task: ClassVar[Task] = "classification"
-    residual_bounds: ClassVar[tuple[float, float]] = (2.0, math.sqrt(2))
-    score_curvature: ClassVar[float] = 0.5
-
-    def dimension(self, features: int, classes: int) -> int:
-        return classes * (features + self.intercept)
-
-    def _scores(self, theta: Floats, features: Floats) -> Floats:
-        """[..., class, row], less each row's largest."""
-        scores = (theta.reshape(-1, features.shape[1]) @ features.T).reshape(
-            *theta.shape[:-1], -1, len(features)
-        )
-        scores -= scores.max(axis=-2, keepdims=True)
-        return scores
-
-    def losses(self, theta: Floats, records: Records) -> Floats:
-        scores = self._scores(theta, records.features)
-        return np.asarray(
-            np.log(np.exp(scores).sum(axis=1)) - scores[:, records.labels, np.arange(len(records))]
-        )
-
-    def _class_residuals(self, theta: Floats, records: Records) -> Floats:
-        residuals = np.exp(self._scores(theta, records.features))
-        residuals /= residuals.sum(axis=-2, keepdims=True)
-        residuals[..., records.labels, np.arange(len(records))] -= 1
-        return residuals
-
-    def record_gradients(self, theta: Floats, records: Records) -> Floats:
-        outer = self._class_residuals(theta, records).swapaxes(-1, -2)[..., None] * records.features[:, None]
-        return outer.reshape(*theta.shape[:-1], len(records), -1)
-
-    def gradient(self, theta: Floats, records: Records, weights: Floats) -> Floats:
-        residuals = self._class_residuals(theta, records)
-        if self.clip is not None:
-            norms = np.linalg.norm(residuals, self.clip_norm, axis=-2, keepdims=True)
-            residuals *= shrink_factors(norms * records.row_norms(self.clip_norm), self.clip)
-        residuals *= weights
-        return (residuals.reshape(-1, len(records)) @ records.features).reshape(theta.shape)
-
-    def predict(self, theta: Floats, features: Floats) -> Array:
-        return np.asarray(self._scores(theta, features).argmax(axis=1))
-
-    def probabilities(self, theta: Floats, features: Floats) -> Floats:
-        odds = np.exp(self._scores(theta, features)).swapaxes(-1, -2)
-        return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
-
-
-MODELS: dict[str, type[Model]] = {
-    "mean": Mean,
-    "least_squares": LeastSquares,
-    "logistic": Logistic,
-    "softmax": Softmax,
-}
+def declare_model(model: Model) -> Declaration:
+    name, separate = type(model).__name__, frozenset({Assumption.SEPARATE_RECORDS})
+    for method in () if is_built_in(model) else ENFORCING:
+        code = getattr(type(model), method)
+        if code is not getattr(Model, method) and not (method == "prepare" and is_built_in(code)):
+            reason = f"{name} has its own `{method}`, so clipping is not enforced"
+            return Declaration(name, reasons={Assumption.SEPARATE_RECORDS: reason}, concerns=separate)
+    return Declaration(name, separate, concerns=separate)

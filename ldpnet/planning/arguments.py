@@ -17,8 +17,7 @@ from ldpnet.config.validate import validate
 from ldpnet.data.supplied import Supplied
 from ldpnet.errors import InputError, listing
 from ldpnet.models.neural import GivenModule
-from ldpnet.planning.load import located
-from ldpnet.planning.setup import network_of
+from ldpnet.planning.compiling import network_of
 
 ConfigArgument = str | os.PathLike[str] | Mapping[str, Any] | None
 PLACE = "argument"
@@ -111,7 +110,7 @@ def interpret(config: ConfigArgument, arguments: Mapping[str, Any]) -> tuple[Sou
     ):
         source.set(key, _copy(value), PLACE)
     supplied = Supplied()
-    with located(source):
+    with source.locating():
         settings = validate(source.values, source.folder)
         names = network_of(settings).names if data is not None else []
     supplied.arrays |= {name: _tabulate(table, settings.rounds, name) for name, table in tables.items()}

@@ -1,12 +1,14 @@
 """Predicting a blow-up before any process starts, from the graph, the schedules and a curvature."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
-from ldpnet.agents.algorithm import Algorithm, Position, Round
+from ldpnet.agents.algorithms.base import Algorithm, Position, Round
 from ldpnet.arrays import Floats
-from ldpnet.schedules import PowerLaw, Schedule, Tabulated
+from ldpnet.assumptions import is_built_in
+from ldpnet.schedules import PowerLaw, Schedule
 from ldpnet.topology.network import Network
 
 HARMLESS_GROWTH = 3.0
@@ -17,18 +19,36 @@ MOST_ROUNDS = 20_000
 MOST_WORK = 30_000_000
 
 
-def error_growth(
-    algorithm: Algorithm,
-    network: Network,
-    gains: list[Schedule],
-    step: Schedule,
-    curvature: Floats,
-    rounds: int,
-) -> float:
-    """The factor by which an error in θ grows at its peak, if every loss is a parabola of this curvature.
+@dataclass(frozen=True)
+class Parabolas:
+    """A run in which every agent's loss is a parabola of its `curvature`."""
 
-    It runs the update itself on one coordinate, until the error is falling for good.
-    """
+    algorithm: Algorithm
+    network: Network
+    gains: tuple[Schedule, ...]
+    step: Schedule
+    curvature: tuple[float, ...]
+    rounds: int
+
+    def growth(self) -> float:
+        """The factor by which an error in θ grows at its peak."""
+        # The seeds of a sweep ask the same. Code from outside may hold anything, so it is not remembered.
+        remembered = all(map(is_built_in, (self.algorithm, *self.algorithm.phases)))
+        return _remembered_growth(self) if remembered else _growth(self)
+
+    def bearable_step(self) -> float | None:
+        """The first of `step.initial`, its half, its quarter, ... under which errors hardly grow."""
+        for halvings in range(24):
+            step = replace(self.step, initial=float(f"{self.step.initial / 2**halvings:.2g}"))
+            if replace(self, step=step).growth() <= HARMLESS_GROWTH:
+                return step.initial
+        return None
+
+
+def _growth(trial: Parabolas) -> float:
+    """Runs the update itself on one coordinate, until the error is falling for good."""
+    algorithm, network, gains, step = trial.algorithm, trial.network, trial.gains, trial.step
+    curvature: Floats = np.array(trial.curvature)[:, None]
     if algorithm.hears_each:
         return 1.0  # Such rules are not linear, so one parabola says nothing about them.
     size = network.size
@@ -39,12 +59,14 @@ def error_growth(
     signs = np.random.default_rng(0).choice([-1.0, 1.0], size) * np.linspace(0.5, 1, size)
     state = algorithm.start(signs[:, None], position)
     peak = previous = 1.0
-    last = min(rounds, MOST_ROUNDS, max(2 * CHUNK, MOST_WORK // (network.theta.nnz + network.psi.nnz)))
-    settled = len(gains[0].table) if isinstance(gains[0], Tabulated) else 0
-    may_stop = max(2 * CHUNK, settled, 4 * size) if isinstance(step, PowerLaw) else last
+    last = min(trial.rounds, MOST_ROUNDS, max(2 * CHUNK, MOST_WORK // (network.theta.nnz + network.psi.nnz)))
+    may_stop = max(2 * CHUNK, gains[0].constant_from or 0, 4 * size) if isinstance(step, PowerLaw) else last
 
     def gradient(theta: Floats) -> Floats:
-        return curvature[:, None] * theta
+        return curvature * theta
+
+    def loss(theta: Floats) -> Floats:
+        return np.zeros_like(theta)
 
     with np.errstate(all="ignore"):
         for start in range(0, last, CHUNK):
@@ -56,7 +78,7 @@ def error_growth(
                     mixed = {
                         c.name: weights[c.graph] @ state[c.name] for c in channels if c.is_open(t, exchange)
                     }
-                    inputs = Round(length, gain, state.__getitem__, mixed, gradient, t, exchange)
+                    inputs = Round(length, gain, state.__getitem__, mixed, gradient, t, exchange, loss=loss)
                     state = algorithm.update(state, position, inputs)[0]
                 path.append(state["theta"])
             largest = float(np.abs(path).max())
@@ -69,17 +91,4 @@ def error_growth(
     return peak
 
 
-def bearable_step(
-    algorithm: Algorithm,
-    network: Network,
-    gains: list[Schedule],
-    step: Schedule,
-    curvature: Floats,
-    rounds: int,
-) -> float | None:
-    """The first of `step.initial`, its half, its quarter, ... under which errors hardly grow."""
-    for halvings in range(24):
-        trial = replace(step, initial=float(f"{step.initial / 2**halvings:.2g}"))
-        if error_growth(algorithm, network, gains, trial, curvature, rounds) <= HARMLESS_GROWTH:
-            return trial.initial
-    return None
+_remembered_growth = lru_cache(maxsize=64)(_growth)

@@ -1,159 +1,97 @@
 """Applying a config's privacy targets and budgets to its plans."""
 
-from collections.abc import Hashable
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
-from ldpnet.accounting.assessment import likeness
-from ldpnet.accounting.calibration import Target, calibrate, last_affordable_round
-from ldpnet.accounting.loss import Loss
-from ldpnet.accounting.tally import Tally
-from ldpnet.accounting.terms import Terms, Uncovered
-from ldpnet.agents.mechanisms import Targets
-from ldpnet.agents.noise import ApproximateEpsilon, Gaussian
-from ldpnet.agents.plan import Plan
-from ldpnet.data.followed import Followed
+from ldpnet.accounting.calibration import affordable_rounds, calibrate
+from ldpnet.accounting.guarantee import Target
+from ldpnet.accounting.proof import Certificate
+from ldpnet.agents.overlays.silence import Budget
+from ldpnet.agents.plan import AgentPlan
 from ldpnet.errors import InputError, SettingError
-from ldpnet.options import per_agent
-from ldpnet.planning.setup import Setup
+from ldpnet.planning.plan import RunPlan
+
+SWAMPING_SCALE = 100
 
 
-def mechanism_option(setup: Setup, name: str) -> list[Any]:
-    """Each agent's value of an option, and None where it has none."""
-    value = getattr(setup.config.mechanism, name, None)
-    return per_agent(value, setup.network.names, f"mechanism.{name}", required=False)
+def _aiming(
+    plan: RunPlan, aims: Sequence[Target | None], keys: tuple[str, str]
+) -> list[tuple[AgentPlan, Certificate, Target, str]]:
+    """The honest agents that have an aim, and its key: one of those for δ and for ε.
+
+    A stream that ended early would weigh its records more than the aim allowed for, so theirs must last.
+    """
+    aiming = []
+    for agent, certificate, aim in zip(plan.agents, plan.certificates, aims, strict=True):
+        if aim and agent.is_honest:
+            key = f"mechanism.{keys[0] if aim.delta else keys[1]}"
+            if certificate.refusal:
+                raise SettingError(key, f"cannot be met: {certificate.refusal}")
+            aiming.append((replace(agent, shard=agent.shard.lasting()), certificate, aim, key))
+    return aiming
 
 
-def _covered(setup: Setup, plan: Plan, key: str) -> Terms:
-    terms = setup.terms[plan.index]
-    if isinstance(terms, Uncovered):
-        raise SettingError(key, f"cannot be met: {terms.reason}")
-    return terms
+def _targeted(plan: RunPlan) -> list[tuple[AgentPlan, Certificate, Target, str]]:
+    targets = [aims.target for aims in plan.config.mechanism.aims(plan.network.names)]
+    return _aiming(plan, targets, ("target_delta", "target_epsilon"))
 
 
-def _must_last(plan: Plan) -> Plan:
-    """A stream that ended early would weigh its records more than the target or budget allowed for."""
-    return (
-        replace(plan, shard=replace(plan.shard, must_last=True)) if isinstance(plan.shard, Followed) else plan
-    )
-
-
-def with_targets(setup: Setup) -> Setup:
-    """The setup with each agent's grid or noise solved for, in its plans and in its config."""
-    mechanism = setup.config.mechanism
-    deltas, epsilons = mechanism_option(setup, "target_delta"), mechanism_option(setup, "target_epsilon")
-    if (
-        not isinstance(mechanism, Targets)
-        or not any(deltas + epsilons)
-        or getattr(setup.terms[0], "proof", None) == "silence"
-    ):
-        return setup
-    name = "noise" if setup.plans[0].noise else "grid"
-    solved: dict[Hashable, tuple[float, Tally]] = {}
-    plans, tallies = [], {}
-    for plan, delta, epsilon in zip(setup.plans, deltas, epsilons, strict=True):
-        if (delta or epsilon) and not plan.hostility:
-            key = "mechanism.target_epsilon" if epsilon else "mechanism.target_delta"
-            terms = _covered(setup, plan, key)
-            target = Target(
-                terms.epsilon_delta if epsilon else delta, epsilon or 0, mechanism.horizon == "unlimited"
-            )
-            alike = likeness(plan, terms), target
-            try:
-                solved[alike] = solved.get(alike) or calibrate(plan, terms, target)
-            except InputError as error:
-                raise SettingError(key, f"cannot be met for agent {plan.name}: {error}") from None
-            initial, tallies[plan.index] = solved[alike]
-            changed: dict[str, Any] = {name: replace(getattr(plan, name), initial=initial)}
-            plan = _must_last(replace(plan, **changed))
-        plans.append(plan)
-    initials = [getattr(plan, name).initial for plan in plans]
-    config = replace(setup.config, mechanism=mechanism.with_scales(initials))
-    return replace(setup, plans=plans, config=config, tallies=tallies)
-
-
-def with_frozen_targets(setup: Setup) -> Setup:
-    """For more rounds on the grids or noise of an earlier calibration, which must still meet its targets."""
-    plans = []
-    for plan, delta, epsilon in zip(
-        setup.plans, *(mechanism_option(setup, f"target_{n}") for n in ("delta", "epsilon")), strict=True
-    ):
-        if (delta or epsilon) and not plan.hostility:
-            terms, plan = _covered(setup, plan, "mechanism"), _must_last(plan)
-            last = last_affordable_round(
-                plan, terms, partial(_within, None if epsilon else delta, epsilon, margin=-1e-12)
-            )
-            if last is not None:
-                target = f"ε = {epsilon:g}" if epsilon else f"δ = {delta:g}"
-                raise InputError(f"agent {plan.name} would pass its target of {target} after {last:,} rounds")
-        plans.append(plan)
-    return replace(setup, plans=plans)
-
-
-def _within(delta: float | None, epsilon: float | None, loss: Loss, margin: float = 1e-10) -> bool:
-    # The margin keeps float error between two ways of adding up from passing a budget.
-    fits_delta = delta is None or loss.delta <= delta * (1 - margin)
-    return fits_delta and (
-        epsilon is None or (loss.epsilon is not None and loss.epsilon <= epsilon * (1 - margin))
-    )
-
-
-def with_budgets(setup: Setup) -> Setup:
-    """The setup in which each agent with a budget knows its last round."""
-    deltas, epsilons = mechanism_option(setup, "budget"), mechanism_option(setup, "epsilon_budget")
-    plans = []
-    for plan, delta, epsilon in zip(setup.plans, deltas, epsilons, strict=True):
-        if (delta or epsilon) and not plan.hostility:
-            terms = _covered(setup, plan, "mechanism.budget" if delta else "mechanism.epsilon_budget")
-            plan = replace(
-                plan, stops_at=None
-            )  # A resumed plan has one, past which nothing would be counted.
-            plan = replace(
-                _must_last(plan),
-                stops_at=last_affordable_round(plan, terms, partial(_within, delta, epsilon)),
-            )
-        plans.append(plan)
-    return replace(
-        setup, plans=plans, tallies={i: t for i, t in setup.tallies.items() if plans[i].stops_at is None}
-    )
-
-
-def refuse_contradictions(setup: Setup) -> None:
-    config, terms = setup.config, setup.terms[0]
-    mechanism, poisson = config.mechanism, config.data.stream.mode == "poisson"
-    if getattr(mechanism, "bound", None) == "tight" and isinstance(terms, Terms) and not terms.tight:
-        raise SettingError(
-            "mechanism.bound", "the tight bound needs algorithm.gradient_at: broadcast, under `tracking`"
+def with_targets(plan: RunPlan) -> RunPlan:
+    """The plan with each agent's grid or noise solved for, in its agents and in its config."""
+    if not (targeted := _targeted(plan)):
+        return plan
+    agents, warnings = list(plan.agents), list(plan.warnings)
+    for agent, certificate, target, key in targeted:
+        try:
+            initial = calibrate(certificate, agent.timetable, target)
+        except InputError as error:
+            raise SettingError(key, f"cannot be met for agent {agent.name}: {error}") from None
+        agents[agent.index] = agent if initial is None else agent.with_scale(initial)
+    initials = [agent.timetable.scale.initial for agent in agents]
+    if max(initials) > SWAMPING_SCALE:
+        warnings.append(
+            f"the target takes a grid or noise of {max(initials):.3g}, which will swamp most models; "
+            "fewer rounds, `smooth` with gradient_at: broadcast, or `gaussian` need less"
         )
-    if not config.algorithm.bears_stale and any(
-        mechanism_option(setup, "budget") + mechanism_option(setup, "epsilon_budget")
-    ):
+    config = replace(plan.config, mechanism=plan.config.mechanism.with_scales(initials))
+    return replace(plan, agents=agents, config=config, warnings=warnings)
+
+
+def with_frozen_targets(plan: RunPlan) -> RunPlan:
+    """For more rounds on the grids or noise of an earlier calibration, which must still meet its targets."""
+    agents = list(plan.agents)
+    for agent, certificate, target, _ in _targeted(plan):
+        if (last := affordable_rounds(certificate, agent.timetable, target, margin=-1e-12)) is not None:
+            named = f"ε = {target.epsilon:g}" if target.epsilon else f"δ = {target.delta:g}"
+            raise InputError(f"agent {agent.name} would pass its target of {named} after {last:,} rounds")
+        agents[agent.index] = agent
+    return replace(plan, agents=agents)
+
+
+def with_budgets(plan: RunPlan) -> RunPlan:
+    """The plan in which each agent with a budget knows its last round. One that knows it already keeps it."""
+    budgets = [aims.budget for aims in plan.config.mechanism.aims(plan.network.names)]
+    if any(budgets) and not plan.config.algorithm.bears_stale:
         raise SettingError(
             "mechanism.budget", "this algorithm cannot go on once an agent falls silent; use a target"
         )
-    if (
-        getattr(mechanism, "target_epsilon", None)
-        and getattr(mechanism, "target_delta", None)
-        and not isinstance(mechanism, ApproximateEpsilon)
-    ):
-        raise SettingError(
-            "mechanism.target_delta", "this mechanism's ε is pure, so give one target, not both"
-        )
-    if getattr(config.algorithm, "eigenvector", None) == "online" and any(
-        p.outgoing or p.presence for p in setup.plans
-    ):
-        raise SettingError(
-            "algorithm.eigenvector",
-            "`online` cannot run with faults or a changing graph: a stale z changes the gain, and δ with it, "
-            "by orders of magnitude. Use `none` or `exact`",
-        )
-    if poisson and config.algorithm.gradient != "batch":
-        raise SettingError("data.stream.mode", "`poisson` draws batches; set algorithm.gradient: batch")
-    if isinstance(mechanism, Gaussian):
-        if mechanism.adjacency == "add_remove" and not poisson:
-            raise SettingError("mechanism.adjacency", "`add_remove` needs a `poisson` stream")
-        if mechanism.noise_multiplier and (mechanism.target_delta or mechanism.target_epsilon):
-            raise SettingError(
-                "mechanism.noise_multiplier", "a target sets the noise already; drop one of them"
+    agents, stops = list(plan.agents), list[int | None]([None] * len(budgets))
+    for agent, certificate, budget, _ in _aiming(plan, budgets, ("budget", "epsilon_budget")):
+        agents[agent.index] = agent
+        if agent.timetable.stops_at is None:
+            stops[agent.index] = affordable_rounds(certificate, agent.timetable, budget)
+    return with_stops(replace(plan, agents=agents), stops)
+
+
+def with_stops(plan: RunPlan, stops: Sequence[int | None]) -> RunPlan:
+    """The plan in which these agents fall silent at these rounds."""
+    agents, warnings, events = list(plan.agents), list(plan.warnings), list(plan.events)
+    for agent, stop in zip(plan.agents, stops, strict=False):
+        if stop is not None:
+            agents[agent.index] = agent.with_overlay(Budget(stop))
+            events.append((stop, f"agent {agent.name} has spent its budget and is silent from round {stop}"))
+            warnings.append(
+                f"agent {agent.name} stops releasing at round {stop:,} to stay within its budget; "
+                "its neighbours go on using its last message, which holds them near it"
             )
+    return replace(plan, agents=agents, warnings=warnings, events=events)

@@ -1,1 +1,1 @@
-"""Engines, agent and monitor processes, the run folder and replay."""
+"""Carrying a plan out: one launch, one round loop and one monitor, for every engine."""

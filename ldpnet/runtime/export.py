@@ -1,65 +1,62 @@
-"""Writing the trained model, with a statement of whether δ covers it. docs/formats.md specifies it."""
+"""The trained model, with a statement of whether δ covers it."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ldpnet.accounting.terms import Terms
+from ldpnet.accounting.guarantee import Guarantee
 from ldpnet.arrays import AgentName, Floats
 from ldpnet.models.scores import score
-from ldpnet.runtime.job import Job
+from ldpnet.planning.monitoring import MonitorPlan
 from ldpnet.runtime.telemetry import Snapshot
-from ldpnet.store.folder import FORMAT, write_json
+from ldpnet.store.documents import Export, ModelFile, ModelPrivacy, ScoredExport, Summary
 
 MOST_NUMBERS = 2_000_000
 
 
-def scores_of(job: Job, theta: Floats) -> dict[str, float]:
-    target = (job.blueprint["preprocessing"] or {}).get("target") or {}
-    return score(job.plans[0].model, theta, job.test, target.get("scale", 1.0)) if job.test else {}
+def scores_of(plan: MonitorPlan, theta: Floats) -> dict[str, float]:
+    return score(plan.agents[0].model, theta, plan.test, plan.target_scale) if plan.test else {}
 
 
-def export_models(job: Job, snapshots: Sequence[Snapshot], summary: dict[str, Any]) -> dict[str, Any]:
-    """Write the exact model among the private files, and the one to take away. Returns the latter's facts."""
-    plans = [plan for plan in job.plans if not plan.hostility]
-    snapshots = [snapshots[plan.index] for plan in plans]
-    worst = max((summary["agents"][plan.index] for plan in plans), key=lambda agent: agent["delta"])
-    exact = {plan.name: snapshot.theta for plan, snapshot in zip(plans, snapshots, strict=True)}
-    source, reason, shown = "final θ", "the final θ did not pass through the mechanism", exact
-    if worst["delta"] >= 1:
-        reason = f"agent {worst['id']} has no guarantee"
-    elif plans[0].wire_view or all(
-        isinstance(terms := job.terms[plan.index], Terms) and terms.on_gradient for plan in plans
-    ):
-        reason = ""  # Then all that the monitor saw is post-processing.
-    _write(job, exact, source, reason, worst["delta"], exact=True)
-    if reason and worst["delta"] < 1 and plans[0].channels:
-        pairs = zip(plans, snapshots, strict=True)
-        shown = {
-            p.name: s.broadcast for p, s in pairs if s.broadcast is not None and p.discloses(p.channels[0])
-        }
-        source, reason = "last broadcasts", ""
-    facts = _write(job, shown, source, reason, worst["delta"], exact=False)
-    return facts | scores_of(job, np.mean(list(shown.values()), axis=0))
+def export_models(
+    plan: MonitorPlan, latest: Snapshot, summary: Summary
+) -> tuple[ModelFile, ModelFile, ScoredExport]:
+    """The exact model, the one to take away, and the latter's facts."""
+    honest, guarantee = [agent for agent in plan.agents if agent.is_honest], summary.guarantee
+    exact = shared = {agent.name: latest.vectors["theta"][agent.index] for agent in honest}
+    reason = None
+    if guarantee.delta >= 1:
+        reason = (
+            f"agent {next(a.id for a in summary.agents if a.delta >= 1 and not a.hostile)} has no guarantee"
+        )
+    elif not honest[0].wire_view and not all(plan.certificates[agent.index].covers_state for agent in honest):
+        reason = "the final θ did not pass through the mechanism"
+    exact_facts = facts = _facts("final θ", reason, guarantee)
+    disclosing = [agent for agent in honest if "theta" in agent.disclosed]
+    if reason and guarantee.delta < 1 and disclosing:
+        shared = {agent.name: latest.vectors["broadcast"][agent.index] for agent in disclosing}
+        facts = _facts("last broadcasts", None, guarantee)
+    model = _model(plan, shared, facts, guarantee)
+    scores: dict[str, Any] = scores_of(plan, np.array(model.theta))
+    scored = ScoredExport(**vars(facts), **scores)
+    return _model(plan, exact, exact_facts, guarantee), model, scored
 
 
-def _write(
-    job: Job, thetas: dict[AgentName, Floats], source: str, reason: str, delta: float, exact: bool
-) -> dict[str, Any]:
-    if not reason and job.uncovered:
-        reason = "the private data was read outside the mechanism"
-    facts = {
-        "source": source,
-        "covered": not reason,
-        "reason": reason or None,
-        "delta": 1.0 if reason else delta,
-    }
-    stacked = np.array(list(thetas.values()))
-    own = {str(name): theta.tolist() for name, theta in thetas.items() if stacked.size <= MOST_NUMBERS}
-    privacy = facts | {key: job.facts[key] for key in ("simulation", "records_per_person", "caveats")}
-    content = {"format": FORMAT, "privacy": privacy, **job.blueprint}
-    write_json(
-        job.folder.model(exact), content | {"theta": stacked.mean(axis=0).tolist(), "agents": own}, None
+def _facts(source: str, reason: str | None, guarantee: Guarantee) -> Export:
+    if reason is None and not guarantee.covered:
+        reason = "the private data was read outside the mechanism, as the notes say"
+    return Export(
+        source=source, covered=reason is None, reason=reason, delta=1.0 if reason else guarantee.delta
     )
-    return facts
+
+
+def _model(
+    plan: MonitorPlan, thetas: dict[AgentName, Floats], facts: Export, guarantee: Guarantee
+) -> ModelFile:
+    stacked = np.array(list(thetas.values()))
+    return ModelFile(
+        **vars(plan.card),
+        privacy=ModelPrivacy(**vars(facts), guarantee=guarantee),
+        theta=stacked.mean(axis=0).tolist(),
+        agents={str(name): theta.tolist() for name, theta in thetas.items() if stacked.size <= MOST_NUMBERS},
+    )

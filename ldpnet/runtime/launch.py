@@ -1,221 +1,139 @@
-"""A run from start to end: fill the folder, drive an engine, and see that a summary gets written."""
+"""The one way to carry a run out: hold its folder, drive an engine, and see that a summary gets written."""
 
 import importlib.util
-import math
 import os
-import shutil
 import time
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 
 from ldpnet.accounting.tally import Tally
-from ldpnet.agents.phases import Phases
-from ldpnet.config.schema import Config
+from ldpnet.config.schema import RuntimeOptions
+from ldpnet.config.source import to_yaml
 from ldpnet.config.validate import to_plain
 from ldpnet.data.followed import Followed
 from ldpnet.errors import InputError, RunError
-from ldpnet.planning.load import to_yaml
-from ldpnet.planning.setup import Setup
+from ldpnet.planning import provenance
+from ldpnet.planning.forecast import forecast
+from ldpnet.planning.observation import plan_monitor, trace_headers
+from ldpnet.planning.outlook import Forecast
+from ldpnet.planning.plan import RunPlan
 from ldpnet.records import Absent
-from ldpnet.runtime.blueprint import describe_model
 from ldpnet.runtime.engines.limits import DESCRIPTORS_PER_AGENT, most_descriptors
-from ldpnet.runtime.job import AgentJob, Ending, Job
-from ldpnet.runtime.provenance import (
-    config_fingerprint,
-    constants,
-    data_fingerprint,
-    graph_fingerprint,
-    versions,
-)
+from ldpnet.runtime.session import Ending, Session
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.runtime.summary import summarize
-from ldpnet.runtime.telemetry import Evaluations
-from ldpnet.store.folder import FORMAT, RunFolder, read_json, write_json
-from ldpnet.store.metrics import MetricsReader
-from ldpnet.transport.trace import trace_header
+from ldpnet.store.documents import Manifest, Summary
+from ldpnet.store.files import write_json
+from ldpnet.store.folder import RunFolder, claim_folder
+from ldpnet.store.recorder import FolderRecorder
 
-# One evaluation tries every agent's θ on every agent's records, so larger networks get fewer.
-EVALUATED_ROWS = 2500
-FEWEST_EVALUATIONS = 10
 DRAWN_AGENTS = 300
-FEWEST_BETWEEN_CHECKPOINTS = 50
 
 
-def _public_settings(setup: Setup) -> dict[str, Any]:
-    """A list of what may go into a trace, so that a new setting stays out until it is added here."""
-    plain = to_plain(setup.config)
-    allowed = {
-        "model": ("kind", "l2", "clip", "clip_norm", "intercept", "shape", "outputs", "kernel"),
-        "algorithm": ("kind", "step", "gradient", "gradient_at", "eigenvector"),
-        "mechanism": ("kind", "psi_scale", "protect"),
-    }
-    public = {
-        name: {key: plain[name][key] for key in keys if key in plain[name]} for name, keys in allowed.items()
-    }
-    for section in public.values():
-        section["kind"] = os.path.basename(section["kind"])  # A user's file has a private path.
-    problem = setup.problem
-    data = {
-        "shape": problem.shape or [problem.bounds.features],
-        "classes": len(problem.classes),
-        "bound": problem.bounds.box,
-    }
-    return {**public, "data": data, "simulation": not setup.config.secure}
+@dataclass(frozen=True)
+class Launch:
+    """A session whose `folder` is ready, and held under its `lock`."""
+
+    session: Session
+    options: RuntimeOptions
+    folder: RunFolder
+    lock: int
+
+    def carry_out(self, stop: StopRequest) -> Summary:
+        """Run to the end. An engine gives an ending only if its monitor could not write the summary."""
+        try:
+            if self.options.engine == "inline":
+                from ldpnet.runtime.engines.inline import run_inline
+
+                run_inline([self.session], stop)
+                ending = None
+            else:
+                from ldpnet.runtime.engines.processes import run_processes
+
+                ending = run_processes(self.session, self.options, stop, self.lock)
+        except KeyboardInterrupt:
+            ending = Ending("interrupted")
+        except (RunError, OSError) as error:
+            ending = Ending("failed", str(error), resumable=isinstance(error, OSError))
+        except Exception as error:
+            self._summarize_without_monitor(Ending("failed", f"{type(error).__name__}: {error}"))
+            raise
+        if ending and not self.folder.summary.exists():
+            self._summarize_without_monitor(ending)
+        return Summary.read(self.folder.summary)
+
+    def _summarize_without_monitor(self, ending: Ending) -> None:
+        recorder, certificates = FolderRecorder(self.folder), self.session.plan.certificates
+        evaluations, tallies = recorder.evaluations(len(certificates)), list(map(Tally.open, certificates))
+        latest = evaluations[-1] if evaluations else None
+        summary = summarize(self.session, recorder, ending, tallies, [None] * len(tallies), latest)
+        recorder.finish(summary, None, None)
 
 
-def refuse_unrunnable(setup: Setup) -> None:
-    if isinstance(setup.plans[0].shard, Absent):
+def refuse_unrunnable(plan: RunPlan) -> None:
+    options, agents, shard = plan.config.runtime, len(plan.agents), plan.agents[0].shard
+    if isinstance(shard, Absent):
         raise InputError(
             "`planned` data has counts but no records: `check` and `audit` take it, `run` cannot"
         )
-    options, agents = setup.config.runtime, len(setup.plans)
     if options.engine == "ray":
-        if options.on_crash == "restart" or isinstance(setup.plans[0].shard, Followed):
+        if options.on_crash == "restart" or shard.may_end:
             raise InputError(
                 "the `ray` engine neither follows streams nor restarts agents; `ldpnet resume` goes on"
             )
         if importlib.util.find_spec("ray") is None:
             raise InputError("the `ray` engine needs Ray; install it with pip install 'PATH_TO_LDPNET[ray]'")
-    if options.engine != "inline" and (limit := most_descriptors()) < (
-        needed := DESCRIPTORS_PER_AGENT * agents + 64
-    ):
+    needed = DESCRIPTORS_PER_AGENT * agents + 64
+    if options.engine != "inline" and (limit := most_descriptors()) < needed:
         raise InputError(
             f"{agents:,} agent processes take {needed:,} open files, and this system allows {limit:,}; "
             "raise that with `ulimit -Hn`, or use --engine inline"
         )
 
 
-def open_run(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
-    """Write what describes the run into its new folder. `outlook` is the forecast."""
-    config = setup.config
-    if config.secure:
-        folder.key.touch(mode=0o600)
-        folder.key.write_bytes(setup.plans[0].key.secret)
-    folder.config.write_text(to_yaml(config), encoding="utf-8")
-    if setup.supplied.arrays:
-        setup.supplied.save(folder.supplied)
-    if config.trace != "none":
-        folder.trace.mkdir()
-    for warning in setup.warnings:
-        folder.log("warning", warning)
-    manifest = {
-        **outlook,
-        "format": FORMAT,
-        "started": time.time(),
-        "launcher_pid": os.getpid(),
-        "data_fingerprint": data_fingerprint(setup),
-        "config_fingerprint": config_fingerprint(to_plain(config), config),
-        "remote": config.runtime.engine == "ray",
-        "constants": constants(setup),
-        "followed": shard.as_json() if isinstance(shard := setup.plans[0].shard, Followed) else None,
-        "graph_fingerprint": graph_fingerprint(setup),
-        "classes": setup.problem.classes,
-        "links": setup.network.edges if setup.network.size <= DRAWN_AGENTS else None,
-        "versions": versions(),
-    }
-    write_json(folder.manifest, manifest)
-    return plan_job(setup, outlook, folder)
+def session_in(folder: RunFolder, plan: RunPlan, outlook: Forecast) -> Session:
+    monitor = plan_monitor(plan, outlook)
+    headers = trace_headers(plan) if monitor.reporting.traced else []
+    return Session(plan=monitor, folder=RunFolder(folder.path.absolute()), headers=headers)
 
 
-def _evaluations(config: Config, agents: int) -> Evaluations:
-    options = config.monitor
-    count = options.evaluations or min(
-        config.model.evaluations, max(FEWEST_EVALUATIONS, EVALUATED_ROWS // agents)
-    )
-    evaluations = Evaluations.spread(config.rounds, count, options.history)
-    if options.every:
-        evaluations = Evaluations(options.every, frozenset(), options.history)
-    if options.average:
-        return replace(evaluations, averaged_from=config.rounds - math.ceil(options.average * config.rounds))
-    return evaluations
+@contextmanager
+def new_run(plan: RunPlan, out: Path | None, stem: str) -> Iterator[Launch]:
+    """In `out`, or else in a new folder under runs/ that is named after the `stem`."""
+    refuse_unrunnable(plan)
+    outlook, config = forecast(plan), plan.config
+    folder = RunFolder(claim_folder(out, stem))
+    with folder.locked() as lock:
+        if config.secure:
+            folder.key.touch(mode=0o600)
+            folder.key.write_bytes(plan.agents[0].key.secret)
+        folder.config.write_text(to_yaml(to_plain(config)), encoding="utf-8")
+        if plan.supplied.arrays:
+            plan.supplied.save(folder.supplied)
+        if config.trace != "none":
+            folder.trace.mkdir()
+        for warning in plan.warnings:
+            folder.log("warning", warning)
+        write_json(folder.manifest, _manifest(plan, outlook).as_json())
+        yield Launch(session_in(folder, plan, outlook), config.runtime, folder, lock)
 
 
-def plan_job(setup: Setup, outlook: dict[str, Any], folder: RunFolder) -> Job:
-    config, names, public = setup.config, setup.network.names, _public_settings(setup)
-    shared = AgentJob(
-        setup.plans[0],
-        RunFolder(folder.path.absolute()),
-        None,
-        _evaluations(config, len(names)),
-        config.runtime.checkpoint_every
-        or max(FEWEST_BETWEEN_CHECKPOINTS, len(names) // 10, min(config.rounds // 20, 10_000)),
-        faulty=any(plan.outgoing or plan.presence for plan in setup.plans),
-        restartable=config.runtime.on_crash == "restart",
+def _manifest(plan: RunPlan, outlook: Forecast) -> Manifest:
+    config, shard = plan.config, plan.agents[0].shard
+    return Manifest(
+        forecast=outlook,
+        started=time.time(),
+        launcher_pid=os.getpid(),
+        data_fingerprint=provenance.data_fingerprint(plan),
+        config_fingerprint=provenance.config_fingerprint(to_plain(config), config),
+        graph_fingerprint=plan.network.fingerprint,
+        constants=provenance.constants(plan),
+        followed=shard.as_json() if isinstance(shard, Followed) else None,
+        classes=plan.problem.classes,
+        links=plan.network.edges if plan.network.size <= DRAWN_AGENTS else None,
+        versions=provenance.versions(),
+        processor=provenance.processor(),
         remote=config.runtime.engine == "ray",
     )
-    agents = [
-        replace(
-            shared,
-            plan=plan,
-            trace_header=None if config.trace == "none" else trace_header(plan, names, public),
-        )
-        for plan in setup.plans
-    ]
-    facts = {"engine": config.runtime.engine, "simulation": not config.secure, "view": config.monitor.view}
-    facts |= {key: outlook[key] for key in ("method", "records_per_person", "epsilon_adjacency", "caveats")}
-    silences = [
-        (plan.stops_at, f"agent {plan.name} has spent its budget and is silent from round {plan.stops_at}")
-        for plan in setup.plans
-        if plan.stops_at is not None
-    ]
-    events = [*silences, *config.faults.events()]
-    return Job(
-        agents,
-        setup.terms,
-        setup.problem.test,
-        facts,
-        outlook["agents"],
-        describe_model(setup),
-        events,
-        [0] * len(names),
-        config.monitor.gap and config.model.has_optimum,
-        config.monitor.heterogeneity or isinstance(config.algorithm, Phases),
-        config.monitor.target_gap,
-        any(caveat.uncovers for caveat in setup.problem.caveats),
-    )
-
-
-def execute(setup: Setup, job: Job, stop: StopRequest, lock: int) -> dict[str, Any]:
-    """Run to the end, and return the summary. `lock` is the folder's."""
-    ending = None
-    try:
-        if setup.config.runtime.engine == "inline":
-            from ldpnet.runtime.engines.inline import run_inline
-
-            run_inline(job, stop)
-        else:
-            from ldpnet.runtime.engines.processes import run_processes
-
-            run_processes(job, setup.config.runtime, stop, lock)
-    except KeyboardInterrupt:
-        ending = Ending("interrupted")
-    except (RunError, OSError) as error:
-        ending = Ending("failed", str(error))
-    except Exception as error:
-        _summarize_without_monitor(job, Ending("failed", f"{type(error).__name__}: {error}"))
-        raise
-    if not job.folder.summary.exists():
-        _summarize_without_monitor(job, ending or Ending("failed", _last_words(job.folder)))
-    return read_json(job.folder.summary)
-
-
-def _last_words(folder: RunFolder) -> str:
-    lines = (
-        folder.output.read_text(encoding="utf-8", errors="replace").splitlines()
-        if folder.output.exists()
-        else []
-    )
-    if shutil.disk_usage(folder.path).free < 1 << 20:
-        return "the disk is full"
-    return next((line for line in reversed(lines) if line.startswith("the monitor ")), None) or (
-        f"the supervisor process ended unexpectedly{': ' + lines[-1] if lines else ''}"
-    )
-
-
-def _summarize_without_monitor(job: Job, ending: Ending) -> None:
-    evaluated = MetricsReader(job.folder.metrics, len(job.agents)).read()
-    tallies = [Tally(terms) for terms in job.terms]
-    summary = summarize(
-        job, ending, tallies, [None] * len(tallies), evaluated[-1] if evaluated else [], {}, {}
-    )
-    write_json(job.folder.summary, summary)

@@ -15,8 +15,9 @@ from ldpnet.data.preprocessing import Preprocessing
 from ldpnet.errors import InputError, did_you_mean
 from ldpnet.files.sheet import Reading
 from ldpnet.models.base import Model
-from ldpnet.records import Records, RowBounds
-from ldpnet.store.folder import RunFolder, read_json
+from ldpnet.records import RowBounds
+from ldpnet.store.documents import ModelFile, Summary
+from ldpnet.store.folder import RunFolder
 
 
 class Predictor:
@@ -27,34 +28,34 @@ class Predictor:
     ) -> None:
         if path.is_dir() and not (path := RunFolder(path).model(exact)).is_file():
             raise InputError(f"there is no {path}; a run writes it when it ends")
-        stored = read_json(path)
+        stored = ModelFile.read(path)
         try:
             self._load(stored, agent, trusted)
-        except (KeyError, TypeError, AttributeError) as error:
+        except (KeyError, TypeError) as error:
             raise InputError(f"{path} is not an exported model: {type(error).__name__} {error}") from error
         self.unseen: Counter[str] = Counter()
         self._mixed: Callable[[Floats], Floats] | None = None
 
-    def _load(self, stored: dict[str, Any], agent: str | None, trusted: bool) -> None:
-        self.privacy: dict[str, Any] = stored["privacy"]
-        self._classes: list[Any] = stored["classes"]
-        if stored["model"]["kind"] == "python":
+    def _load(self, stored: ModelFile, agent: str | None, trusted: bool) -> None:
+        self.privacy = stored.privacy
+        self._classes = stored.classes
+        if stored.model["kind"] == "python":
             raise InputError(
                 "this model is Python code, which an export does not hold; use its `theta` yourself"
             )
-        if (":" in stored["model"]["kind"] or "module" in stored["model"]) and not trusted:
+        if (":" in stored.model["kind"] or "module" in stored.model) and not trusted:
             raise InputError("this model is code in a file; pass --run-code if you trust it")
-        self._model: Model = validate_member(Model, stored["model"])
-        if self._model.task == "unlabelled" or stored["preprocessing"] is None:
+        self._model: Model = validate_member(Model, stored.model)
+        if self._model.task == "unlabelled" or stored.preprocessing is None:
             raise InputError("this model predicts nothing; its estimate is the export's `theta`")
-        self._preprocessing = Preprocessing.from_json(stored["preprocessing"])
-        limits = (stored["bounds"][norm] or math.inf for norm in ("l1", "l2", "box"))
+        self._preprocessing = Preprocessing.from_json(stored.preprocessing)
+        limits = (stored.bounds[norm] or math.inf for norm in ("l1", "l2", "box"))
         self._bounds = RowBounds(self._preprocessing.width, *limits)
-        if agent is not None and agent not in stored["agents"]:
+        if agent is not None and agent not in stored.agents:
             raise InputError(
-                f"the export has no model of agent {agent}; {did_you_mean(agent, stored['agents'])}"
+                f"the export has no model of agent {agent}; {did_you_mean(agent, stored.agents)}"
             )
-        self._theta: Floats = np.array([stored["theta"] if agent is None else stored["agents"][agent]], float)
+        self._theta: Floats = np.array([stored.theta if agent is None else stored.agents[agent]], float)
         if self._theta.shape != (1, self._model.dimension(self._preprocessing.width, len(self._classes))):
             raise InputError("the export's `theta` does not fit its columns")
 
@@ -62,13 +63,10 @@ class Predictor:
         """Mix in the vote of this agent's own records, which are read again for that."""
         from ldpnet.runtime.resume import rebuild
 
-        plan = next(plan for plan in rebuild(folder).plans if str(plan.name) == agent)
-        personal, shard, mix = (
-            plan.personal,
-            plan.shard,
-            read_json(folder.summary)["agents"][plan.index].get("personal_mix"),
-        )
-        if personal is None or mix is None or not isinstance(shard, Records):
+        plan = next(plan for plan in rebuild(folder).agents if str(plan.name) == agent)
+        personal, shard = plan.personal, plan.shard.held
+        mix = Summary.read(folder.summary).agents[plan.index].personal_mix
+        if personal is None or mix is None or shard is None:
             raise InputError("this run has no personal models; they need `personalize`, and a complete run")
 
         def mixed(features: Floats) -> Floats:
@@ -76,10 +74,9 @@ class Predictor:
             return np.asarray(mix * voted + (1 - mix) * shared)[None]
 
         self._mixed = mixed
-        self.privacy = self.privacy | {
-            "covered": False,
-            "reason": "a personal model holds its agent's records",
-        }
+        self.privacy = replace(
+            self.privacy, covered=False, reason="a personal model holds its agent's records"
+        )
 
     def rows(self, file: Path, reading: Reading) -> Iterator[list[Any]]:
         """A header, and then each row's number in the file, its prediction and its class probabilities."""

@@ -1,164 +1,230 @@
 """Going on with a run from its folder.
 
 Every draw follows from the key and the round, so the rounds since the last checkpoint come out as they did
-before. None is drawn afresh, and each that the trace holds is compared with it before it is sent again.
+before. None is drawn afresh, and each that the trace holds is compared with it and sent as it was recorded.
 """
 
 import os
 import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from ldpnet.config.source import read_source
+from ldpnet.accounting.guarantee import Loss, capped
+from ldpnet.agents.saved import SavedAgent
+from ldpnet.assumptions import is_built_in
+from ldpnet.config.source import Source, read_source, to_yaml
 from ldpnet.config.validate import validate
 from ldpnet.data.supplied import Supplied
 from ldpnet.errors import InputError
-from ldpnet.models.base import MODELS, Model
-from ldpnet.planning.load import located, plain_yaml
-from ldpnet.planning.setup import Setup, compile_config
-from ldpnet.planning.targets import with_budgets, with_frozen_targets
+from ldpnet.models.base import Model
+from ldpnet.planning import provenance
+from ldpnet.planning.compiling import compile_config
+from ldpnet.planning.forecast import forecast
+from ldpnet.planning.outlook import Forecast
+from ldpnet.planning.plan import RunPlan
+from ldpnet.planning.targets import with_budgets, with_frozen_targets, with_stops
 from ldpnet.randomness import Key
-from ldpnet.runtime import launch, provenance
-from ldpnet.runtime.forecast import forecast
-from ldpnet.runtime.job import Job
+from ldpnet.runtime.launch import Launch, refuse_unrunnable, session_in
+from ldpnet.runtime.session import Past, Session
 from ldpnet.runtime.summary import EXPOSED, most_rounds_released
 from ldpnet.store.checkpoint import read_checkpoint
-from ldpnet.store.folder import RunFolder, read_json, write_json, write_whole
+from ldpnet.store.documents import Manifest, Summary
+from ldpnet.store.files import write_json, write_whole
+from ldpnet.store.folder import RunFolder
 from ldpnet.store.metrics import MetricsWriter
-from ldpnet.transport.trace import TraceReader, trace_path
+from ldpnet.store.recorder import FolderRecorder
+from ldpnet.transport.trace import TraceReader
 
 KEY_BYTES = 32
 
 
-def rebuild(folder: RunFolder, model: Model | None = None, settings: dict[str, Any] | None = None) -> Setup:
-    """The setup that a folder's run had. Code is never stored, so a `model` from Python is passed again."""
-    manifest, source = read_json(folder.manifest), read_source(folder.config)
-    for key, value in ((settings or {}) | ({"model": model} if model else {})).items():
+def rebuild(
+    folder: RunFolder, model: Model | None = None, settings: Mapping[str, Any] | None = None
+) -> RunPlan:
+    """The plan that a folder's run had. Code is never stored, so a `model` from Python is passed again."""
+    manifest, source = Manifest.read(folder.manifest), read_source(folder.config)
+    for key, value in {**(settings or {}), **({"model": model} if model else {})}.items():
         source.set(key, value, key)
-    for name, section in source.values.items():
-        if isinstance(section, dict) and section.get("kind") == "python":
-            raise InputError(
-                f"this run's {name} came from Python; pass it to ldpnet.verify or ldpnet.resume as `model`"
-            )
+    _leave_out_python(source)
     supplied = Supplied.load(folder.supplied) if folder.supplied.exists() else Supplied()
-    supplied.followed = manifest.get("followed")
-    with located(source):
-        config = validate(source.values, source.folder)
-        if config.secure and not (folder.key.is_file() and folder.key.stat().st_size == KEY_BYTES):
-            raise InputError(f"{folder.key} is gone, and a `secure` run cannot be repeated without its key")
-        setup = compile_config(
-            config, supplied, Key(folder.key.read_bytes(), secure=True) if config.secure else None
-        )
-    if provenance.data_fingerprint(setup) != manifest["data_fingerprint"]:
+    supplied.followed = manifest.followed
+    with source.locating():
+        config, secret = validate(source.values, source.folder), None
+        if config.secure:
+            if not (folder.key.is_file() and folder.key.stat().st_size == KEY_BYTES):
+                raise InputError(
+                    f"{folder.key} is gone, and a `secure` run cannot be repeated without its key"
+                )
+            secret = Key(folder.key.read_bytes(), secure=True)
+        plan = compile_config(config, supplied, secret)
+    if provenance.data_fingerprint(plan) != manifest.data_fingerprint:
         raise InputError(
             f"the data is not what {folder.path} ran on: the files, or config.yaml, have changed"
         )
-    stops = (agent["stops_at"] for agent in manifest["agents"])
-    return replace(
-        setup, plans=[replace(p, stops_at=stop) for p, stop in zip(setup.plans, stops, strict=False)]
-    )
+    return with_stops(plan, [agent.stops_at for agent in manifest.forecast.agents])
 
 
-def reopen_run(
+def _leave_out_python(source: Source) -> None:
+    """A run can do without a metric that came from Python, but without nothing else."""
+    for name, section in source.values.items():
+        match section:
+            case {"kind": "python"}:
+                raise InputError(
+                    f"this run's {name} came from Python; "
+                    "pass it to ldpnet.verify or ldpnet.resume as `model`"
+                )
+            case {"metrics": list(metrics)}:
+                section["metrics"] = [
+                    m for m in metrics if not isinstance(m, dict) or m.get("kind") != "python"
+                ]
+
+
+@contextmanager
+def resumed_run(
     folder: RunFolder, rounds: int | None = None, engine: str | None = None, model: Model | None = None
-) -> tuple[Setup, Job] | None:
-    """Make the folder ready to go on, or return None if nothing is left to do. Call it under the lock."""
-    manifest, values = read_json(folder.manifest), read_source(folder.config).values
-    summary = read_json(folder.summary) if folder.summary.exists() else None
-    rounds = rounds or manifest["rounds"]
-    if rounds < manifest["rounds"]:
-        raise InputError(f"--rounds is the new total, and this run has {manifest['rounds']:,} already")
-    setup = rebuild(folder, model, {"rounds": rounds} | ({"runtime.engine": engine} if engine else {}))
-    _refuse_changes(folder, manifest, values, setup)
-    if summary and summary["status"] == "complete" and rounds == summary["rounds"]:
-        return None
-    launch.refuse_unrunnable(setup)
-    setup = with_frozen_targets(with_budgets(setup))
-    outlook = (
-        manifest
-        if rounds == manifest["rounds"]
-        else forecast(setup) | {key: manifest[key] for key in ("warnings", "caveats")}
-    )
-    job = launch.plan_job(setup, outlook, folder)
-    saved = _usable_checkpoint(job)
-    known: list[Any] = (
-        [agent["rounds_released"] for agent in summary["agents"]] if summary else [None] * len(job.agents)
-    )
-    earlier = replace(job, agents=[replace(a, remote=manifest.get("remote", False)) for a in job.agents])
-    released = [min(count, manifest["rounds"]) for count in most_rounds_released(earlier, known)]
-    if max(released) > (saved[0]["round"] if saved else 0):
-        _refuse_unchecked_repeats(manifest, setup)
-    # The manifest comes first, and names both lengths, so that a kill between these writes does no harm.
-    now = {"started": time.time(), "launcher_pid": os.getpid(), "earlier_rounds": values["rounds"]}
-    failed = [
-        i for i, agent in enumerate(summary["agents"] if summary else ()) if agent["delta_reason"] == EXPOSED
-    ]
-    now["remote"] = manifest.get("remote", False) or job.agents[0].remote
-    now["exposed"] = exposed = sorted({*manifest.get("exposed", ()), *failed})
-    write_json(folder.manifest, manifest | outlook | now)
-    write_whole(folder.config, plain_yaml(values | {"rounds": rounds}).encode())
-    for stale in (
-        folder.summary,
-        folder.model(True),
-        folder.model(False),
-        *[folder.checkpoint] * (not saved),
-    ):
-        stale.unlink(missing_ok=True)
-    agents = [replace(agent, saved=saved[index] if saved else None) for index, agent in enumerate(job.agents)]
-    tick = saved[0]["round"] * setup.config.algorithm.exchanges if saved else 0
-    for index, agent in enumerate(agents):
-        if agent.remote and (path := trace_path(folder.trace, index)).is_file():
-            agents[index] = replace(agent, sent_before=list(islice(TraceReader(path), tick, None)))
-    job = replace(job, agents=agents, released_before=released, exposed_before=exposed)
-    MetricsWriter(folder.metrics, setup.network.names, job.first_round)  # Before any view reads the old rows.
-    folder.log("info", f"resumed from round {job.first_round:,}", {"event": "resumed"})
-    return setup, job
+) -> Iterator[Launch | None]:
+    """None if nothing is left to do."""
+    with folder.locked() as lock:
+        manifest, values = Manifest.read(folder.manifest), read_source(folder.config).values
+        summary = Summary.read(folder.summary) if folder.summary.exists() else None
+        rounds = rounds or manifest.forecast.rounds
+        if rounds < manifest.forecast.rounds:
+            raise InputError(
+                f"--rounds is the new total, and this run has {manifest.forecast.rounds:,} already"
+            )
+        plan = rebuild(folder, model, {"rounds": rounds, **({"runtime.engine": engine} if engine else {})})
+        _refuse_changes(folder, manifest, values, plan)
+        if summary and summary.status == "complete" and rounds == summary.rounds:
+            yield None
+            return
+        refuse_unrunnable(plan)
+        plan = with_frozen_targets(with_budgets(plan))
+        session = _continued(folder, plan, manifest, summary)
+        _reopen(folder, session, manifest, values)
+        yield Launch(session, plan.config.runtime, folder, lock)
 
 
-def _refuse_changes(
-    folder: RunFolder, manifest: dict[str, Any], values: dict[str, Any], setup: Setup
-) -> None:
-    settings = provenance.config_fingerprint(values, setup.config)
-    if settings != manifest.get("config_fingerprint", settings) or values.get("rounds") not in (
-        manifest["rounds"],
-        manifest.get("earlier_rounds"),
-    ):
+def _refuse_changes(folder: RunFolder, manifest: Manifest, values: dict[str, Any], plan: RunPlan) -> None:
+    same_settings = manifest.config_fingerprint in (None, provenance.config_fingerprint(values, plan.config))
+    if not same_settings or values.get("rounds") not in (manifest.forecast.rounds, manifest.earlier_rounds):
         raise InputError(f"{folder.config}, or code that it names, has changed; --rounds extends a run")
-    constants = provenance.constants(setup)
-    if constants != manifest.get("constants", constants):
+    if manifest.constants not in (None, provenance.constants(plan)):
         raise InputError("the model's size, clip or regularizer is not what this run had")
-    if (graph := provenance.graph_fingerprint(setup)) != manifest.get("graph_fingerprint", graph):
+    if manifest.graph_fingerprint not in (None, plan.network.fingerprint):
         raise InputError(f"the graph is not what {folder.path} ran on")
 
 
-def _refuse_unchecked_repeats(manifest: dict[str, Any], setup: Setup) -> None:
+def _continued(folder: RunFolder, plan: RunPlan, manifest: Manifest, summary: Summary | None) -> Session:
+    session, saved = (
+        session_in(folder, plan, _forecast_again(plan, manifest.forecast)),
+        _usable_checkpoint(folder, plan),
+    )
+    reporting, first_round, recorder = (
+        session.plan.reporting,
+        saved[0].round if saved else 0,
+        FolderRecorder(folder),
+    )
+    known = [agent.rounds_released for agent in summary.agents] if summary else [None] * len(plan.agents)
+    limits = most_rounds_released(
+        plan.agents, known, recorder if reporting.traced and not manifest.remote else None
+    )
+    released = [min(count, manifest.forecast.rounds) for count in limits]
+    if max(released) > first_round:
+        _refuse_unchecked_repeats(manifest, plan)
+    sent_before = []
+    if reporting.remote and reporting.traced:
+        tick = first_round * plan.config.algorithm.exchanges
+        for path in (folder.trace_file(agent.index) for agent in plan.agents):
+            sent_before.append(list(islice(TraceReader(path), tick, None)) if path.is_file() else [])
+    pasts = list(map(Past, released, _stated(manifest, summary, recorder)))
+    return replace(session, first_round=first_round, saved=saved, sent_before=sent_before, pasts=pasts)
+
+
+def _forecast_again(plan: RunPlan, earlier: Forecast) -> Forecast:
+    """It loses none of the earlier caveats."""
+    outlook = forecast(plan)
+    caveats = {caveat.text: caveat for caveat in (*earlier.guarantee.caveats, *outlook.guarantee.caveats)}
+    guarantee = replace(outlook.guarantee, caveats=tuple(caveats.values()))
+    return replace(outlook, warnings=earlier.warnings, guarantee=guarantee)
+
+
+def _stated(manifest: Manifest, summary: Summary | None, recorder: FolderRecorder) -> list[Loss]:
+    """For each agent, the largest loss that any file of the run has stated."""
+    agents = len(manifest.forecast.agents)
+    losses = manifest.stated or [Loss(0.0, 0.0)] * agents
+    if summary:
+        losses = [agent.loss.at_least(loss) for agent, loss in zip(summary.agents, losses, strict=True)]
+    for evaluation in recorder.evaluations(agents)[-1:]:
+        deltas = evaluation["delta"].tolist()
+        losses = [loss.at_least(capped(d)) if d > 0 else loss for loss, d in zip(losses, deltas, strict=True)]
+    losses = [
+        loss.at_least(EXPOSED) if index in manifest.exposed else loss for index, loss in enumerate(losses)
+    ]
+    return [replace(loss, bound=loss.delta) for loss in losses]  # JSON has no infinity.
+
+
+def _reopen(folder: RunFolder, session: Session, manifest: Manifest, values: dict[str, Any]) -> None:
+    """The manifest comes first, and names both lengths, so that a kill between these writes does no harm."""
+    plan = session.plan
+    manifest = replace(
+        manifest,
+        forecast=plan.forecast,
+        started=time.time(),
+        launcher_pid=os.getpid(),
+        earlier_rounds=values["rounds"],
+        remote=manifest.remote or plan.reporting.remote,
+        processor=provenance.processor(),
+        stated=[past.stated for past in session.pasts if past.stated],
+    )
+    write_json(folder.manifest, manifest.as_json())
+    write_whole(folder.config, to_yaml(values | {"rounds": plan.forecast.rounds}).encode())
+    for stale in (folder.summary, folder.model(exact=True), folder.model(exact=False)):
+        stale.unlink(missing_ok=True)
+    if not session.saved:
+        folder.checkpoint.unlink(missing_ok=True)
+    # Before any view reads the old rows.
+    MetricsWriter(
+        folder.metrics, [agent.name for agent in plan.agents], plan.added_metrics, session.first_round
+    )
+    folder.log("info", f"resumed from round {session.first_round:,}", event="resumed")
+
+
+def _refuse_unchecked_repeats(manifest: Manifest, plan: RunPlan) -> None:
     """Rounds that no trace holds are sent again on trust. The same noise on another gradient would cancel."""
-    if not setup.config.secure or (setup.config.trace != "none" and not manifest.get("remote")):
+    config = plan.config
+    if not config.secure or (config.trace != "none" and not manifest.remote):
         return
-    if manifest["versions"] != provenance.versions():
-        doubt = f"it used {manifest['versions']}, and other versions may round otherwise"
-    elif type(setup.config.model) not in MODELS.values():
+    if manifest.versions != provenance.versions():
+        doubt = f"it used {manifest.versions}, and other versions may round otherwise"
+    elif manifest.processor not in (None, provenance.processor()):
+        doubt = f"it ran on {manifest.processor}, and this processor may round otherwise"
+    elif not config.model.in_closed_form:
         doubt = "its model may have changed, or round otherwise"
+    elif not all(map(is_built_in, (config.mechanism, config.algorithm, *config.algorithm.phases))):
+        doubt = "its code from outside may have changed"
     else:
         return
     raise InputError(
-        "this `secure` run may have sent rounds that no trace "
-        f"holds, and {doubt}; sending them again could leak"
+        f"this `secure` run may have sent rounds that no trace holds, and {doubt}; "
+        "sending them again could leak"
     )
 
 
-def _usable_checkpoint(job: Job) -> list[dict[str, Any]] | None:
-    saved = read_checkpoint(job.folder)
-    needed = saved[0]["round"] * job.plans[0].algorithm.exchanges if saved else 0
-    for agent in job.agents:
-        if agent.trace_header:
-            if not (path := trace_path(job.folder.trace, agent.plan.index)).is_file():
-                if saved:
-                    raise InputError(f"{path} is gone, so nothing shows what this agent has sent")
-                continue
-            reader = TraceReader(path)
-            saved = saved if sum(1 for _ in reader) >= needed else None
-            if reader.damaged:
-                raise InputError(f"{reader.flaw}; going on would cut off what follows")
-    return saved
+def _usable_checkpoint(folder: RunFolder, plan: RunPlan) -> list[SavedAgent]:
+    saved = read_checkpoint(folder) or []
+    if plan.config.trace == "none":
+        return saved
+    needed, usable = saved[0].round * plan.config.algorithm.exchanges if saved else 0, True
+    for path in (folder.trace_file(agent.index) for agent in plan.agents):
+        if not path.is_file():
+            if saved:
+                raise InputError(f"{path} is gone, so nothing shows what this agent has sent")
+            continue
+        reader = TraceReader(path)
+        usable &= sum(1 for _ in reader) >= needed
+        if reader.damaged:
+            raise InputError(f"{reader.flaw}; going on would cut off what follows")
+    return saved if usable else []

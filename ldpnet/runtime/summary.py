@@ -1,50 +1,41 @@
-"""summary.json."""
+"""The summary of a run, however it ended."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
 from typing import Any
 
-import numpy as np
-
-from ldpnet.accounting.assessment import loss_figures, per_draw_delta
-from ldpnet.accounting.loss import no_guarantee
+from ldpnet.accounting.assessment import per_draw_delta
+from ldpnet.accounting.guarantee import no_guarantee
 from ldpnet.accounting.tally import Tally
-from ldpnet.arrays import Floats
-from ldpnet.runtime.job import Ending, Job
-from ldpnet.store.folder import FORMAT
-from ldpnet.store.journal import as_it_arrived
-from ldpnet.store.metrics import FAULTS, Metric
-from ldpnet.transport.trace import TraceReader, trace_path
+from ldpnet.agents.plan import AgentPlan
+from ldpnet.planning.outlook import AgentForecast
+from ldpnet.runtime.session import Ending, Session
+from ldpnet.store.documents import AgentSummary, Scores, Summary
+from ldpnet.store.metrics import COUNTS, Evaluation
+from ldpnet.store.recorder import Recorder
 
-MEASURES = ("gap", "squared_distance", "consensus_error", "accuracy", "test_loss", "bytes_sent", *FAULTS)
-EXPOSED = "a record may have caused a failure, which shows on the wire"
-SCORES = ("balanced_accuracy", "auc", "rmse", "own_accuracy", "personal_accuracy", "personal_mix")
+MEASURES = ("gap", "squared_distance", "consensus_error", "accuracy", "test_loss", *COUNTS)
+EXPOSED = no_guarantee("a record may have caused a failure, which shows on the wire")
 
 
-def most_rounds_released(job: Job, known: Sequence[int | None]) -> list[int]:
+def most_rounds_released(
+    plans: Sequence[AgentPlan], known: Sequence[int | None], traces: Recorder | None
+) -> list[int]:
     """An upper limit for each agent whose final report is missing, so that δ never counts too few rounds.
 
-    A frame is in the trace before it is sent. Without a trace: an agent is at most one round ahead of
-    each in-neighbour.
+    `traces` are given if each frame was in them before it was sent. Without them: an agent is at most one
+    round ahead of each in-neighbour.
     """
-    limits = [
-        agent.plan.rounds if count is None else count for agent, count in zip(job.agents, known, strict=True)
-    ]
-    silent = [agent for agent in job.agents if known[agent.plan.index] is None]
-    for agent in silent:
-        path = trace_path(agent.folder.trace, agent.plan.index)
-        if agent.remote:
-            continue  # Its trace comes later than its frames.
-        if agent.trace_header is not None and not path.is_file():
-            limits[agent.plan.index] = 0
-        elif agent.trace_header is not None:
-            reader = TraceReader(path)
-            traced = -(-sum(1 for _ in reader) // agent.plan.algorithm.exchanges)
-            limits[agent.plan.index] = agent.plan.rounds if reader.damaged else traced
+    limits = [plan.rounds if count is None else count for plan, count in zip(plans, known, strict=True)]
+    silent = [plan for plan in plans if known[plan.index] is None]
+    if traces:
+        for plan in silent:
+            limits[plan.index] = traces.traced_rounds(plan)
     changed = True
     while changed:
         changed = False
-        for plan in (agent.plan for agent in silent):
+        for plan in silent:
             limit = 1 + min((limits[j] for j in plan.in_neighbours), default=plan.rounds)
             if limit < limits[plan.index]:
                 limits[plan.index], changed = limit, True
@@ -52,87 +43,94 @@ def most_rounds_released(job: Job, known: Sequence[int | None]) -> list[int]:
 
 
 def summarize(
-    job: Job,
+    session: Session,
+    recorder: Recorder,
     ending: Ending,
     tallies: Sequence[Tally],
     released: Sequence[int | None],
-    latest: Sequence[Metric],
-    facts: dict[str, Any],
-    scores: dict[str, Floats],
-) -> dict[str, Any]:
-    """`latest` is the last round that was evaluated for all agents, and empty if there is none."""
-    latest = latest or [Metric(0, index) for index in range(len(job.agents))]
-    agents, tallies = [], list(tallies)
-    for plan, tally, rounds, metric in zip(
-        job.plans, tallies, most_rounds_released(job, released), latest, strict=True
-    ):
-        rounds = max(rounds, metric.round, job.released_before[plan.index])
-        if tally.rounds < rounds:
-            tally = tallies[plan.index] = tally.copy()  # Other agents may share it.
-            tally.add_expected(as_it_arrived(plan, job.folder), rounds)
-        loss, forecast = tally.loss(), job.forecasts[plan.index]
-        if plan.index in (*ending.exposed, *job.exposed_before) and loss.delta < 1:
-            loss = no_guarantee(EXPOSED)
-        whole = tally.rounds == plan.rounds
-        # The last digits of a sum depend on where reports cut it; this keeps them the same in every run.
-        foreseen = math.inf if forecast["delta_bound"] is None else forecast["delta_bound"]
-        as_forecast = whole and loss.reason != EXPOSED and math.isclose(loss.bound, foreseen, rel_tol=1e-10)
-        agents.append(
-            {
-                **forecast,
-                "pid": ending.pids[plan.index] if ending.pids else None,
-                **({} if as_forecast else loss_figures(loss)),
-                "delta_unlimited": max(
-                    forecast["delta"] if as_forecast else loss.delta, forecast["delta_unlimited"]
-                ),
-                "delta_per_draw": forecast["delta_per_draw"]
-                if whole
-                else per_draw_delta(plan, tally.terms, tally.rounds),
-                "rounds_released": min(
-                    tally.rounds, tally.rounds if plan.stops_at is None else plan.stops_at
-                ),
-                **{name: getattr(metric, name) for name in MEASURES},
-                **{name: scores[name].item(plan.index) if name in scores else None for name in SCORES},
-            }
-        )
-    honest = [plan.hostility is None for plan in job.plans]
-    seconds = max(metric.seconds for metric in latest)
-    failure = _failure(job, ending, tallies)
-    if ending.status == "failed":
-        job.folder.log("error", failure["error"])
-    return {
-        "format": FORMAT,
-        "status": ending.status,
-        **failure,
-        "rounds": latest[0].round,
-        "seconds": seconds,
-        "rounds_per_second": latest[0].round / seconds if seconds else math.nan,
-        "bits_per_coordinate": None,
-        "entropy_per_coordinate": None,
-        "rounds_to_gap": None,
-        "heterogeneity": None,
-        "malformed_frames": None,
-        "export": None,
-        **facts,
-        **{
-            name: float(np.mean([getattr(m, name) for m in latest if honest[m.index]]))
-            for name in ("gap", "accuracy", "test_loss")
-        },
-        **{name: float(scores[name][honest].mean()) if name in scores else None for name in SCORES},
-        **job.facts,
-        "agents": agents,
+    latest: Evaluation | None,
+    scores: Sequence[Mapping[str, float]] = (),
+) -> Summary:
+    """`latest` is the last round that was evaluated for all agents. `scores` are each agent's at the end."""
+    plan, reporting = session.plan, session.plan.reporting
+    latest = latest or Evaluation(0, len(plan.agents), {})
+    limits = most_rounds_released(
+        plan.agents, released, recorder if reporting.traced and not reporting.remote else None
+    )
+    columns = {
+        name: [None if math.isnan(v) else v for v in latest.cells(name)]
+        for name in (*MEASURES, *plan.added_metrics)
     }
-
-
-def _failure(job: Job, ending: Ending, tallies: Sequence[Tally]) -> dict[str, Any]:
-    if ending.culprit is None:
-        return {"error": ending.cause, "failed_agent": None, "failed_round": None}
-    culprit = job.agents[ending.culprit]
-    name, sent = culprit.plan.name, tallies[ending.culprit].rounds
-    if culprit.trace_header is None:  # Its count is only an upper limit; its receivers show where it stopped.
-        sent = min(
-            sent, *(tallies[j].rounds - 1 for links in culprit.plan.links.values() for j in links.receivers)
+    agents, tallies = [], list(tallies)
+    for index, agent in enumerate(plan.agents):
+        rounds = max(limits[index], latest.round, session.past(index).released)
+        if tallies[index].rounds < rounds:
+            tallies[index] = tallies[index].until(recorder.as_it_arrived(agent), rounds)
+        stops_at, rounds = agent.timetable.stops_at, tallies[index].rounds
+        measured: dict[str, Any] = {
+            name: columns[name][index] for name in MEASURES if columns[name][index] is not None
+        }
+        agents.append(
+            AgentSummary(
+                **vars(_privacy(session, agent, tallies[index], index in ending.exposed)),
+                **{**(scores[index] if scores else {}), **measured},
+                metrics={name: columns[name][index] for name in plan.added_metrics},
+                pid=ending.pids[index] if ending.pids else None,
+                rounds_released=rounds if stops_at is None else min(rounds, stops_at),
+            )
         )
-    round_ = max(0, sent - 1) if ending.round is None else ending.round
-    error = f"agent {name} {ending.verb} in round {round_}: {ending.cause}"
-    return {"error": error, "failed_agent": name, "failed_round": round_}
+    honest, seconds = [agent for agent in agents if not agent.hostile], float(latest["seconds"].max())
+    means: dict[str, Any] = {
+        f.name: _mean([getattr(a, f.name) for a in honest]) for f in fields(Scores) if f.name != "metrics"
+    }
+    summary = Summary(
+        **means,
+        metrics={name: _mean([agent.metrics[name] for agent in honest]) for name in plan.added_metrics},
+        status=ending.status,
+        error=ending.cause,
+        resumable=ending.resumable,
+        rounds=latest.round,
+        seconds=seconds if seconds > 0 else 0.0,
+        rounds_per_second=latest.round / seconds if seconds > 0 else None,
+        engine=plan.engine,
+        view="wire" if plan.agents[0].wire_view else "private",
+        method=plan.forecast.method,
+        guarantee=plan.forecast.guarantee.with_worst([agent.loss for agent in honest]),
+        agents=agents,
+    )
+    if ending.culprit is not None:
+        culprit = plan.agents[ending.culprit]
+        round_ = _last_round(culprit, tallies, reporting.traced) if ending.round is None else ending.round
+        error = f"agent {culprit.name} {ending.verb} in round {round_}: {ending.cause}"
+        summary = replace(summary, error=error, failed_agent=culprit.name, failed_round=round_)
+    if ending.status == "failed":
+        recorder.log("error", str(summary.error))
+    return summary
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return sum(known) / len(known) if len(known) == len(values) else None
+
+
+def _privacy(session: Session, agent: AgentPlan, tally: Tally, exposed: bool) -> AgentForecast:
+    """The agent's forecast, with the figures of what it really released."""
+    forecast, loss = session.plan.forecast.agents[agent.index], tally.loss()
+    if tally.rounds < agent.rounds:
+        sooner = replace(agent.timetable, rounds=tally.rounds)
+        forecast = replace(forecast, delta_per_draw=per_draw_delta(tally.certificate, sooner))
+    elif loss.reason == forecast.delta_reason and math.isclose(
+        loss.bound, forecast.loss.bound, rel_tol=1e-10
+    ):
+        loss = forecast.loss  # The last digits of a sum depend on where reports cut it; these never differ.
+    if exposed:
+        loss = loss.at_least(EXPOSED)
+    return forecast.with_loss(session.past(agent.index).floor(loss, tally.rounds))
+
+
+def _last_round(culprit: AgentPlan, tallies: Sequence[Tally], traced: bool) -> int:
+    sent = tallies[culprit.index].rounds
+    if not traced:  # Its count is only an upper limit; its receivers show where it stopped.
+        receivers = [j for links in culprit.links.values() for j in links.receivers]
+        sent = min([sent, *(tallies[j].rounds - 1 for j in receivers)])
+    return max(0, sent - 1)

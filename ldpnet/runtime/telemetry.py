@@ -1,100 +1,107 @@
 """What agents tell the monitor. This is the simulator's private view, apart from the wire."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from ldpnet.agents.ledger import Ledger
-from ldpnet.arrays import Floats
+from ldpnet.accounting.ledger import Ledger
+from ldpnet.arrays import Array, Floats
 from ldpnet.transport.records import pack, unpack
-
-
-@dataclass(frozen=True)
-class Evaluations:
-    """The rounds at which agents show the monitor their θ, fixed in advance, and with `history` ψ too.
-
-    From round `averaged_from` on, they show the mean of θ since then.
-    """
-
-    every: int
-    early: frozenset[int]
-    history: bool
-    averaged_from: int | None = None
-
-    @classmethod
-    def spread(cls, rounds: int, count: int, history: bool) -> Self:
-        """About `count` rounds: evenly spaced, plus a fifth in geometric steps for log-log plots."""
-        every = max(1, -(-rounds * 5 // (4 * count)))
-        early = np.geomspace(1, min(rounds, 10 * every), count // 5).round().astype(int)
-        return cls(every, frozenset(early.tolist()), history)
-
-    def __contains__(self, round_: int) -> bool:
-        return round_ % self.every == 0 or round_ in self.early
+from ldpnet.transport.trace import Entry
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`faults` counts the frames that were lost or late on their way to the agent, and the rounds it
-    skipped."""
+    """Some agents at one round, a row each.
+
+    `vectors` has the `theta` to evaluate, and may have `psi` and the last `broadcast`. `figures` has their
+    traffic, their `seconds` and their group's counters.
+    """
 
     round: int
-    theta: Floats
-    psi: Floats | None
-    bytes_sent: int
-    coordinates_sent: int
-    seconds: float
-    broadcast: Floats | None
-    faults: Sequence[int] | None
-    entropy: float | None
+    vectors: dict[str, Floats]
+    figures: dict[str, Array]
+
+    def part(self, rows: slice) -> "Snapshot":
+        vectors, figures = (
+            {name: v[rows] for name, v in own.items()} for own in (self.vectors, self.figures)
+        )
+        return Snapshot(self.round, vectors, figures)
+
+    @staticmethod
+    def join(parts: Sequence["Snapshot"]) -> "Snapshot":
+        """A figure that only some have is zero for the others: a counter of something that never happens."""
+        if len(parts) == 1:
+            return parts[0]
+        vectors = {name: np.concatenate([part.vectors[name] for part in parts]) for name in parts[0].vectors}
+        figures = {
+            name: np.concatenate([p.figures.get(name, np.zeros(len(p.vectors["theta"]), int)) for p in parts])
+            for name in {name for part in parts for name in part.figures}
+        }
+        return Snapshot(parts[0].round, vectors, figures)
 
 
 @dataclass(frozen=True)
 class Report:
-    """An agent's rounds from `start` on. Its final one says how many it `released` in all.
+    """Consecutive agents, from `agent` on, in the rounds from `start` on. Its lists have an entry for each.
 
-    An agent on another machine also sends what goes into its `trace`.
+    `saved` is their part of a checkpoint of the last of those rounds. The final report says how many rounds
+    they `released` in all. Agents on another machine also send what goes into their `traces`.
     """
 
     agent: int
     start: int
-    ledger: Ledger
-    snapshots: list[Snapshot]
-    checkpoint: dict[str, Any] | None = None
-    malformed: int = 0
+    ledgers: Sequence[Ledger]
+    snapshots: Sequence[Snapshot]
+    saved: Sequence[bytes] = ()
     released: int | None = None
-    trace: list[Any] | None = None
-    personal: dict[str, float] | None = None
+    traces: Sequence[Sequence[Entry]] = ()
+    personal: Sequence[dict[str, float]] = ()
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.ledgers[0])
+
+    def part(self, rows: slice) -> Self:
+        """Of one of several whole networks."""
+        return replace(
+            self,
+            ledgers=self.ledgers[rows],
+            snapshots=[snapshot.part(rows) for snapshot in self.snapshots],
+            saved=self.saved[rows],
+            traces=self.traces[rows],
+            personal=self.personal[rows],
+        )
 
     def encode(self) -> bytes:
-        ledger, snapshots = list(vars(self.ledger).values()), [list(vars(s).values()) for s in self.snapshots]
+        ledgers = [ledger.columns for ledger in self.ledgers]
+        snapshots = [
+            (s.round, s.vectors, {name: v.tolist() for name, v in s.figures.items()}) for s in self.snapshots
+        ]
         return pack(
             (
                 self.agent,
                 self.start,
-                ledger,
+                ledgers,
                 snapshots,
-                self.checkpoint,
-                self.malformed,
+                self.saved,
                 self.released,
-                self.trace,
+                self.traces,
                 self.personal,
             )
         )
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
-        agent, start, ledger, snapshots, checkpoint, malformed, released, trace, personal = unpack(data)
-        shots = [Snapshot(*fields) for fields in snapshots]
-        return cls(
-            int(agent),
-            int(start),
-            Ledger(*ledger),
-            shots,
-            checkpoint,
-            int(malformed),
-            released,
-            trace,
-            personal,
-        )
+        agent, start, ledgers, stored, *rest = unpack(data)
+        snapshots = [
+            Snapshot(
+                round_,
+                {name: values.reshape(len(ledgers), -1) for name, values in vectors.items()},
+                {name: np.array(values) for name, values in figures.items()},
+            )
+            for round_, vectors, figures in stored
+        ]
+        return cls(int(agent), int(start), [Ledger(*columns) for columns in ledgers], snapshots, *rest)

@@ -1,66 +1,19 @@
 """The run folder. Only `trace/` is public; everything else is the simulator's private view."""
 
-import json
-import math
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from ldpnet.errors import InputError, listing
+from ldpnet.errors import InputError
+from ldpnet.store.files import to_json
 
-FORMAT = 1
 LOCK_SECONDS = 15
-REQUIRED_KEYS = {
-    "run.json": ("agents", "rounds", "started", "data_fingerprint"),
-    "summary.json": ("agents", "rounds", "status"),
-    "experiment.json": ("kind", "settings", "groups"),
-    "audit.json": ("agents", "runs"),
-}
-
-
-def to_json(value: Any, indent: int | None = None) -> str:
-    """Strict JSON, in which a number that is not finite reads null."""
-
-    def finite(item: Any) -> Any:
-        if isinstance(item, dict):
-            return {key: finite(inner) for key, inner in item.items()}
-        if isinstance(item, list | tuple):
-            return [finite(inner) for inner in item]
-        return None if isinstance(item, float) and not math.isfinite(item) else item
-
-    return json.dumps(finite(value), indent=indent)
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """A reader sees the whole file or none of it."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
-    write_whole(path, to_json(value, indent).encode() + b"\n")
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        value = json.loads(path.read_text(encoding="utf-8"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {error}") from error
-    if not isinstance(value, dict) or value.get("format") != FORMAT:
-        found = value.get("format") if isinstance(value, dict) else None
-        raise InputError(f"{path} has format {found}; this ldpnet reads format {FORMAT}")
-    if missing := [key for key in REQUIRED_KEYS.get(path.name, ()) if key not in value]:
-        raise InputError(f"{path} is not ldpnet's, or is damaged: it has no {listing(missing)}")
-    return value
+TRACE_SUFFIX = ".trace"
 
 
 def claim_folder(out: Path | None, stem: str) -> Path:
@@ -163,17 +116,40 @@ class RunFolder:
                 time.sleep(0.05)
             yield file.fileno()
 
+    def trace_file(self, index: int) -> Path:
+        return self.trace / f"agent-{index:05d}{TRACE_SUFFIX}"
+
     def journal(self, index: int) -> Path:
         return self.path / "private" / "journal" / f"agent-{index:05d}.records"
 
     def model(self, exact: bool) -> Path:
         return self.path / ("private" if exact else "") / "model.json"
 
-    def log(self, level: str, message: str, fields: Mapping[str, Any] | None = None) -> None:
+    def log(self, level: str, message: str, **fields: object) -> None:
         """Any process may append; a line is one write. A log that cannot be written never ends a run."""
-        line = to_json({"time": time.time(), "level": level, "message": message, **(fields or {})})
+        line = to_json({"time": time.time(), "level": level, "message": message, **fields})
         try:
             with self.log_file.open("ab") as file:
                 file.write(line.encode() + b"\n")
         except OSError:
             pass
+
+
+def trace_files(path: Path) -> list[Path]:
+    """Those of a run folder or a trace folder, or the one file."""
+    run = RunFolder(path)
+    if run.manifest.is_file() or run.trace.is_dir():
+        path = run.trace
+    files = sorted(path.glob(f"*{TRACE_SUFFIX}")) if path.is_dir() or path == run.trace else [path]
+    if not files:
+        raise InputError(f"{path} holds no trace; a run with `trace: none` records none")
+    return files
+
+
+def run_around(path: Path) -> RunFolder | None:
+    """The run that this is the folder, the trace folder or a trace file of."""
+    for home in map(RunFolder, (path, *path.absolute().parents[:2])):
+        if home.manifest.is_file():
+            inside = home.path == path or home.trace.name in (path.name, path.parent.name)
+            return home if path.exists() and inside else None
+    return None

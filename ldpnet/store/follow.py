@@ -3,51 +3,64 @@
 import contextlib
 import json
 from dataclasses import dataclass, field
-from typing import Any
 
 import psutil
 
-from ldpnet.arrays import AgentName
-from ldpnet.store.folder import RunFolder, read_json
-from ldpnet.store.metrics import Metric, MetricsReader, Tail
+from ldpnet.store.documents import Manifest, Summary
+from ldpnet.store.files import Json, Tail
+from ldpnet.store.folder import RunFolder
+from ldpnet.store.metrics import Evaluation, MetricsReader
+
+
+@dataclass(frozen=True)
+class LogEntry:
+    """`fields` are whatever else the line has."""
+
+    time: float
+    level: str
+    message: str
+    fields: Json = field(default_factory=dict)
 
 
 @dataclass
 class Update:
-    """What is new: evaluated rounds, each with one row per agent, and log entries."""
+    """What is new: evaluated rounds, and log entries."""
 
-    rounds: list[list[Metric]] = field(default_factory=list)
-    log: list[dict[str, Any]] = field(default_factory=list)
+    rounds: list[Evaluation] = field(default_factory=list)
+    log: list[LogEntry] = field(default_factory=list)
+
+
+def _entry(line: str) -> LogEntry | None:
+    with contextlib.suppress(ValueError):
+        match json.loads(line):
+            case {"time": float() | int() as time, "level": str(level), "message": str(message), **fields}:
+                return LogEntry(time, level, message, {str(name): value for name, value in fields.items()})
+    return None
 
 
 class Follower:
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
-        self.manifest = read_json(folder.manifest)
-        self.names: list[AgentName] = [agent["id"] for agent in self.manifest["agents"]]
-        self.unlimited: list[float] = [agent["delta_unlimited"] for agent in self.manifest["agents"]]
-        self.summary: dict[str, Any] | None = None
-        self._metrics = MetricsReader(folder.metrics, len(self.names))
+        manifest = Manifest.read(folder.manifest)
+        self.forecast = manifest.forecast
+        self.summary: Summary | None = None
+        self._metrics = MetricsReader(folder.metrics, len(self.forecast.agents))
         self._log = Tail(folder.log_file)
-        self._pids: list[int] = [self.manifest["launcher_pid"]]
-        self._last_birth = self.manifest["started"]
+        self._pids = [manifest.launcher_pid]
+        self._last_birth = manifest.started
 
     def poll(self) -> Update:
         # The summary comes last, so once it is seen nothing that follows can be missed.
         if self.folder.summary.exists():
-            self.summary = read_json(self.folder.summary)
+            self.summary = Summary.read(self.folder.summary)
         update = Update(self._metrics.read())
-        for line in self._log.lines():
-            with contextlib.suppress(ValueError):
-                entry = json.loads(line)
-                if not isinstance(entry, dict) or not entry.keys() >= {"time", "level", "message"}:
-                    continue
-                if entry.get("event") == "resumed":  # What came before is another run's story.
-                    update.log.clear()
-                update.log.append(entry)
-                if "supervisor_pid" in entry:
-                    self._pids.append(entry["supervisor_pid"])
-                    self._last_birth = entry["time"]
+        for entry in filter(None, map(_entry, self._log.lines())):
+            if entry.fields.get("event") == "resumed":  # What came before is another run's story.
+                update.log.clear()
+            update.log.append(entry)
+            if "supervisor_pid" in entry.fields:
+                self._pids.append(entry.fields["supervisor_pid"])
+                self._last_birth = entry.time
         return update
 
     def is_abandoned(self) -> bool:

@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ldpnet.agents.plan import Plan
+from ldpnet.accounting.timetable import Timetable
+from ldpnet.agents.plan import AgentPlan
 from ldpnet.data.followed import Feed, Followed
 from ldpnet.errors import Cancelled, InputError
 from ldpnet.store.folder import RunFolder
@@ -101,18 +102,15 @@ class Journal:
             file.write(record(entry))
 
 
-def connected(plan: Plan, folder: RunFolder, cancelled: Callable[[], bool] | None = None) -> Plan:
-    """The plan with a followed stream opened, as a stack needs it."""
+def connected(plan: AgentPlan, folder: RunFolder, cancelled: Callable[[], bool] | None = None) -> AgentPlan:
+    """The plan with a followed stream opened, as a group needs it."""
     if not isinstance(plan.shard, Followed):
         return plan
     journal = Journal(folder.journal(plan.index), plan.shard, cancelled)
     return replace(plan, shard=Feed(plan.shard, plan.model, journal.lines()))
 
 
-def as_it_arrived(plan: Plan, folder: RunFolder) -> Plan:
-    """The plan with no more records than its journal holds."""
-    if not isinstance(plan.shard, Followed):
-        return plan
+def as_it_arrived(plan: AgentPlan, folder: RunFolder) -> Timetable:
+    """The agent's timetable, with no more records than its journal holds."""
     feed = connected(plan, folder).shard
-    assert isinstance(feed, Feed)
-    return replace(plan, arrivals=replace(plan.arrivals, size=feed.count_records()))
+    return plan.timetable.ended_at(feed.count_records() if isinstance(feed, Feed) else None)

@@ -1,123 +1,94 @@
 """metrics.csv: one row per agent and evaluated round."""
 
 import csv
-import io
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from ldpnet.arrays import AgentName
-from ldpnet.store.folder import write_whole
+import numpy as np
 
-
-class Metric(NamedTuple):
-    """An agent after `round` rounds. NaN, an empty cell in the file, means that a figure does not apply."""
-
-    round: int
-    index: int  # type: ignore[assignment]
-    delta: float = math.nan
-    delta_bound: float = math.nan
-    gap: float = math.nan
-    squared_distance: float = math.nan
-    consensus_error: float = math.nan
-    accuracy: float = math.nan
-    test_loss: float = math.nan
-    bytes_sent: int = 0
-    seconds: float = 0.0
-    epsilon: float = math.nan
-    lost: float = math.nan
-    late: float = math.nan
-    skipped: float = math.nan
-    heterogeneity: float = math.nan
-
+from ldpnet.arrays import AgentName, Array
+from ldpnet.models.metrics import COLUMNS
+from ldpnet.store.files import Tail, csv_text, write_whole
 
 FAULTS = ("lost", "late", "skipped")
+COUNTS = ("bytes_sent", *FAULTS)
+PLACES = ("round", "agent", "index")
 
 
-def as_text_cell(text: object) -> str:
-    """Text that a spreadsheet will not run as a formula, on one line."""
-    if not isinstance(text, str):
-        return str(text)
-    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+@dataclass(frozen=True)
+class Evaluation:
+    """All agents after `round` rounds. NaN, an empty cell in the file, means that a figure does not apply."""
 
+    round: int
+    agents: int
+    columns: dict[str, Array]
 
-def csv_text(rows: Iterable[Sequence[object]]) -> str:
-    """None and NaN become empty cells."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        ["" if cell is None or cell != cell else as_text_cell(cell) for cell in row] for row in rows
-    )
-    return text.getvalue()
+    def __getitem__(self, name: str) -> Array:
+        return self.columns[name] if name in self.columns else np.full(self.agents, np.nan)
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that every run has, and then those that its config adds."""
+        return list(dict.fromkeys([*COLUMNS, *self.columns]))
+
+    def cells(self, name: str) -> list[float | int]:
+        """Counts are whole numbers, also when they were read as floats."""
+        values: list[float] = self[name].tolist()
+        return [v if math.isnan(v) else int(v) for v in values] if name in COUNTS else [*values]
 
 
 class MetricsWriter:
     """It keeps the rows that the file has of the rounds before `start`."""
 
-    def __init__(self, path: Path, names: Sequence[AgentName], start: int = 0) -> None:
+    def __init__(self, path: Path, names: Sequence[AgentName], added: Iterable[str], start: int = 0) -> None:
+        self.kept = [own for own in MetricsReader(path, len(names)).read() if own.round < start]
         self._path = path
-        self._names = names
-        self.kept = [m for own in MetricsReader(path, len(names)).read() for m in own if m.round < start]
+        self._agents = [csv_text([(name, index)]).rstrip("\n") for index, name in enumerate(names)]
+        self._columns = list(dict.fromkeys([*COLUMNS, *(self.kept[0].names if self.kept else ()), *added]))
         write_whole(
-            path, csv_text([("round", "agent", *Metric._fields[1:])]).encode() + self._rows(self.kept)
+            path, (csv_text([(*PLACES, *self._columns)]) + "".join(map(self._rows, self.kept))).encode()
         )
 
-    def _rows(self, metrics: Iterable[Metric]) -> bytes:
-        return csv_text((m.round, self._names[m.index], *m[1:]) for m in metrics).encode()
+    def _rows(self, evaluation: Evaluation) -> str:
+        rows = zip(self._agents, *map(evaluation.cells, self._columns), strict=True)
+        return "".join(
+            f"{evaluation.round},{','.join(str(cell) if cell == cell else '' for cell in row)}\n"
+            for row in rows
+        )
 
-    def write(self, metrics: Iterable[Metric]) -> None:
+    def write(self, evaluations: Iterable[Evaluation]) -> None:
         with self._path.open("ab") as file:
-            file.write(self._rows(metrics))
-
-
-class Tail:
-    """The whole lines that a file has gained since the last look."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._offset = 0
-
-    def lines(self) -> list[str]:
-        try:
-            with self._path.open("rb") as file:
-                file.seek(self._offset)
-                data = file.read()
-        except FileNotFoundError:
-            return []
-        data = data[: data.rfind(b"\n") + 1]
-        self._offset += len(data)
-        return data.decode(errors="replace").split("\n")[:-1]
+            file.write("".join(map(self._rows, evaluations)).encode())
 
 
 class MetricsReader:
-    """Each call of `read` gives the rounds that have become complete, each as one row per agent."""
+    """Each call of `read` gives the rounds that have become complete."""
 
     def __init__(self, path: Path, agents: int) -> None:
         self._tail = Tail(path)
         self._agents = agents
         self._columns: list[str] = []
-        self._waiting: list[Metric] = []
+        self._waiting: list[list[float]] = []
 
-    def read(self) -> list[list[Metric]]:
-        rounds = []
+    def read(self) -> list[Evaluation]:
+        evaluations = []
         for cells in csv.reader(self._tail.lines()):
             if not self._columns:
-                self._columns = cells
+                self._columns = cells[len(PLACES) :]
                 continue
             try:
-                values = {
-                    name: Metric.__annotations__[name](cell)
-                    for name, cell in zip(self._columns, cells, strict=True)
-                    if cell and name in Metric._fields
-                }
-                metric = Metric(**values)
-            except (ValueError, TypeError):
+                round_, index = int(cells[0]), int(cells[2])
+                values = [float(cell) if cell else math.nan for cell in cells[len(PLACES) :]]
+            except (ValueError, IndexError):
                 continue
-            self._waiting = [] if metric.index == 0 else self._waiting
-            if metric.index == len(self._waiting):
-                self._waiting.append(metric)
-            if len(self._waiting) == self._agents:
-                rounds.append(self._waiting)
+            if index == 0:
                 self._waiting = []
-        return rounds
+            if index == len(self._waiting) and len(values) == len(self._columns):
+                self._waiting.append(values)
+            if len(self._waiting) == self._agents:
+                columns = dict(zip(self._columns, np.array(self._waiting).T, strict=True))
+                evaluations.append(Evaluation(round_, self._agents, columns))
+                self._waiting = []
+        return evaluations

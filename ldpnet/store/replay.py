@@ -10,8 +10,9 @@ import numpy as np
 
 from ldpnet.arrays import AgentName
 from ldpnet.errors import InputError, did_you_mean
-from ldpnet.store.folder import RunFolder
-from ldpnet.transport.trace import open_traces
+from ldpnet.store.folder import RunFolder, trace_files
+from ldpnet.transport.header import TraceHeader
+from ldpnet.transport.trace import TraceReader
 from ldpnet.transport.wire import Frame, MalformedFrame, decode
 
 
@@ -27,7 +28,7 @@ class Message:
     receivers: list[AgentName]
     size: int
     frame: Frame
-    channels: list[str]
+    channels: Sequence[str]
     delays: list[list[int]]
 
     def as_json(self) -> dict[str, Any]:
@@ -56,14 +57,14 @@ class Replay:
         if not path.exists():
             raise InputError(f"{path} does not exist")
         self.run = RunFolder(path) if RunFolder(path).manifest.is_file() else None
-        self._readers = open_traces(path / "trace" if self.run or (path / "trace").is_dir() else path)
+        self._readers = [TraceReader(file) for file in trace_files(path)]
         self.headers = [reader.header for reader in self._readers if reader.header]
         self._flaws: list[str] = []
         links = {
-            (str(header["name"]), str(name))
+            (str(header.name), str(name))
             for header in self.headers
-            for audience in header["audiences"]
-            for name in audience["names"]
+            for audience in header.audiences
+            for name in audience.names
         }
         known = sorted({name for link in links for name in link})
         for agent in set(agents) - set(known):
@@ -76,39 +77,37 @@ class Replay:
         self._links = wanted or links
 
     @property
-    def senders(self) -> list[dict[str, Any]]:
+    def senders(self) -> list[TraceHeader]:
         """The headers of the agents that have a message in this selection."""
         names = {sender for sender, _ in self._links}
-        return [header for header in self.headers if str(header["name"]) in names or not names]
+        return [header for header in self.headers if str(header.name) in names or not names]
 
     def rounds(self, start: int = 0) -> Iterator[list[Message]]:
         """Every round from `start` on, for as long as any file goes on."""
         readers = [reader for reader in self._readers if reader.header]
         routes = [
-            [
-                [n for n in a["names"] if (str(header["name"]), str(n)) in self._links]
-                for a in header["audiences"]
-            ]
+            [[n for n in a.names if (str(header.name), str(n)) in self._links] for a in header.audiences]
             for header in self.headers
         ]
-        exchanges, messages = max((header.get("exchanges", 1) for header in self.headers), default=1), []
-        for reader in readers * bool(start):
-            reader.seek(start * exchanges)
+        exchanges, messages = max((header.exchanges for header in self.headers), default=1), []
+        if start:
+            for reader in readers:
+                reader.seek(start * exchanges)
         for tick, entries in enumerate(zip_longest(*readers), start * exchanges):
             round_ = tick // exchanges
             for header, route, frames, reader in zip(self.headers, routes, entries, readers, strict=True):
-                everyone = (name for audience in header["audiences"] for name in audience["names"])
+                everyone = (name for audience in header.audiences for name in audience.names)
                 fates = dict(zip(everyone, reader.fates, strict=False)) if reader.fates else {}
                 for receivers, data in zip(route, frames or [], strict=False):
                     if receivers and (frame := self._decode(data, header, round_)):
                         messages.append(
                             Message(
                                 round_,
-                                header["name"],
+                                header.name,
                                 receivers,
                                 len(data),
                                 frame,
-                                header["channels"],
+                                header.channels,
                                 [fates.get(name, [0]) for name in receivers],
                             )
                         )
@@ -119,14 +118,14 @@ class Replay:
             yield messages
         self._flaws += [reader.flaw for reader in self._readers if reader.flaw]
 
-    def _decode(self, data: bytes, header: dict[str, Any], round_: int) -> Frame | None:
+    def _decode(self, data: bytes, header: TraceHeader, round_: int) -> Frame | None:
         try:
             frame = decode(data)
-            if all(0 <= part.channel < len(header["channels"]) and len(part.numbers) for part in frame.parts):
+            if all(0 <= part.channel < len(header.channels) and len(part.numbers) for part in frame.parts):
                 return frame
         except MalformedFrame:
             pass
-        self._flaws.append(f"agent {header['name']} has a malformed frame in round {round_}")
+        self._flaws.append(f"agent {header.name} has a malformed frame in round {round_}")
         return None
 
     @property

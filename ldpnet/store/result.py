@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from ldpnet.accounting.guarantee import Guarantee
 from ldpnet.arrays import AgentName, Floats, Ints
-from ldpnet.store.folder import RunFolder, read_json
-from ldpnet.store.metrics import Metric, MetricsReader
+from ldpnet.models.metrics import COLUMNS
+from ldpnet.store.documents import Summary
+from ldpnet.store.files import Json, read_json
+from ldpnet.store.folder import RunFolder
+from ldpnet.store.metrics import MetricsReader
 from ldpnet.store.states import read_states
 
 
@@ -22,6 +26,7 @@ class Result:
 
     status: str
     agents: list[AgentName]
+    guarantee: Guarantee
     delta: Floats
     delta_unlimited: Floats
     epsilon: Floats
@@ -36,7 +41,7 @@ class Result:
     metrics: dict[str, Floats] = field(repr=False)
     theta_history: Floats | None = field(repr=False)
     psi_history: Floats | None = field(repr=False)
-    summary: dict[str, Any] = field(repr=False)
+    summary: Json = field(repr=False)
     folder: Path | None
 
     @property
@@ -46,19 +51,18 @@ class Result:
 
     @classmethod
     def read(cls, folder: RunFolder) -> Self:
-        summary = read_json(folder.summary)
-        agents = summary["agents"]
-        table = np.array(MetricsReader(folder.metrics, len(agents)).read(), dtype=float)
-        table = table.reshape(-1, len(agents), len(Metric._fields))
-        states = read_states(folder.states)
+        summary, states = Summary.read(folder.summary), read_states(folder.states)
+        agents = summary.agents
+        evaluations = MetricsReader(folder.metrics, len(agents)).read()
         history = states if states and (len(states.rounds) > 1 or states.psi is not None) else None
 
         def figures(name: str) -> Floats:
-            return np.array([agent.get(name) for agent in agents], dtype=float)
+            return np.array([getattr(agent, name) for agent in agents], dtype=float)
 
         return cls(
-            status=summary["status"],
-            agents=[agent["id"] for agent in agents],
+            status=summary.status,
+            agents=[agent.id for agent in agents],
+            guarantee=summary.guarantee,
             delta=figures("delta"),
             delta_unlimited=figures("delta_unlimited"),
             epsilon=figures("epsilon"),
@@ -69,10 +73,13 @@ class Result:
             rmse=figures("rmse"),
             theta=states.theta[-1] if states else None,
             optimum=states.optimum if states else None,
-            rounds=table[:, 0, 0].astype(np.int64),
-            metrics={name: table[:, :, column] for column, name in enumerate(Metric._fields) if column > 1},
+            rounds=np.array([own.round for own in evaluations], np.int64),
+            metrics={
+                name: np.array([own[name] for own in evaluations]).reshape(-1, len(agents))
+                for name in (evaluations[0].names if evaluations else COLUMNS)
+            },
             theta_history=history.theta if history else None,
             psi_history=history.psi if history else None,
-            summary=summary,
+            summary=read_json(folder.summary),
             folder=folder.path,
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from ldpnet.arrays import Floats, Ints
 from ldpnet.errors import InputError
-from ldpnet.store.folder import write_whole
+from ldpnet.store.files import write_whole
 from ldpnet.transport.records import MAGIC, RecordReader, record
 
 FORMAT = 1

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ldpnet.arrays import Flags, Ints
+from ldpnet.arrays import Array, Flags, Ints
 from ldpnet.randomness import Key
 
 BLOCK = 1024
@@ -58,8 +58,12 @@ class Link:
     rotation: Rotation | None = None
     member_of: tuple[int, ...] = ()
 
-    def fates(self, block: int) -> list[tuple[int, ...]]:
-        """For each exchange of a block, after how many rounds each copy of its frame arrives."""
+    @property
+    def longest_delay(self) -> int:
+        return self.delay + self.jitter + int(bool(self.reorder or self.duplicate))
+
+    def delays(self, block: int) -> Array:
+        """[copy, exchange of the block]: after how many rounds a frame and its duplicate arrive, or LOST."""
         rng = self.key.generator(self.sender, f"link to {self.receiver}", block)
         rounds = np.arange(block * BLOCK, (block + 1) * BLOCK) // self.exchanges
         lost = self._losses(rng) | _within(rounds, self.outages)
@@ -68,10 +72,17 @@ class Link:
         first, again = self.delay + rng.integers(self.jitter + 1, size=(2, BLOCK))
         first += rng.random(BLOCK) < self.reorder
         again = np.where(rng.random(BLOCK) < self.duplicate, again + 1, LOST)
-        return [
-            () if gone else (one,) if other == LOST else (one, other)
-            for gone, one, other in zip(lost.tolist(), first.tolist(), again.tolist(), strict=True)
-        ]
+        return np.where(lost, LOST, [first, again]).astype(np.int16)
+
+    def fates(self, block: int) -> list[tuple[int, ...]]:
+        """The same for each exchange, without what is lost."""
+        fates: list[tuple[int, ...]] = []
+        for first, again in self.delays(block).T.tolist():
+            if first == LOST:
+                fates.append(())
+            else:
+                fates.append((first,) if again == LOST else (first, again))
+        return fates
 
     def _losses(self, rng: np.random.Generator) -> Flags:
         """Bursts follow Gilbert's two-state chain, which each block starts from its stationary law."""
@@ -81,21 +92,6 @@ class Link:
         leaving = np.where(states, 1 / self.burst, min(1, self.loss / (1 - self.loss) / self.burst))
         lengths = np.minimum(rng.geometric(leaving), BLOCK)
         return np.asarray(np.repeat(states, lengths)[:BLOCK])
-
-
-class Fates:
-    """A link's fates, exchange by exchange."""
-
-    def __init__(self, link: Link) -> None:
-        self._link = link
-        self._block = -1
-        self._fates: list[tuple[int, ...]] = []
-
-    def __getitem__(self, tick: int) -> tuple[int, ...]:
-        block, offset = divmod(tick, BLOCK)
-        if block != self._block:
-            self._block, self._fates = block, self._link.fates(block)
-        return self._fates[offset]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The mixing matrices R and C, and what follows from them."""
 
+import hashlib
+import json
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +13,7 @@ from scipy import sparse
 from scipy.sparse import linalg
 
 from ldpnet.arrays import AgentName, Floats
-from ldpnet.errors import SettingError, listing
+from ldpnet.errors import SettingError, did_you_mean, listing
 from ldpnet.options import Shape
 from ldpnet.topology.faults import Rotation
 from ldpnet.topology.graphs import ACYCLIC
@@ -20,7 +22,7 @@ from ldpnet.topology.shapes import fit_shape
 DENSE_SPECTRUM_AGENTS = 512
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Network:
     """Agents and weights.
 
@@ -41,6 +43,22 @@ class Network:
     @property
     def size(self) -> int:
         return len(self.names)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the names and weights."""
+        weights = [(m.indptr.tolist(), m.indices.tolist(), m.data.tolist()) for m in (self.theta, self.psi)]
+        return hashlib.sha256(json.dumps([self.names, weights]).encode()).hexdigest()
+
+    @cached_property
+    def _indices(self) -> dict[str, int]:
+        return {str(name): index for index, name in enumerate(self.names)}
+
+    def index_of(self, name: AgentName, key: str) -> int:
+        """Of the agent that the setting `key` names."""
+        if str(name) not in self._indices:
+            raise SettingError(key, f"no agent is named {name!r}; {did_you_mean(name, self._indices)}")
+        return self._indices[str(name)]
 
     @cached_property
     def r(self) -> Floats:
@@ -79,6 +97,7 @@ class Network:
         receivers, senders = (self.theta + self.psi).nonzero()
         return sorted(zip(senders.tolist(), receivers.tolist(), strict=True))
 
+    @cached_property
     def spectral_gap(self) -> float | None:
         """1 - the second largest eigenvalue modulus, of the slower of I + R and I + C."""
         moduli = [_second_modulus(mixing) for mixing in (self.theta_mixing, self.psi_mixing)]

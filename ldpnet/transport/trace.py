@@ -1,129 +1,121 @@
 """Trace files: what one agent put on the wire, and nothing private. docs/formats.md specifies them."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ldpnet.agents.plan import Plan
-from ldpnet.arrays import AgentName
-from ldpnet.errors import InputError, RunError
-from ldpnet.transport.outbox import audiences
+from ldpnet.errors import RunError
+from ldpnet.transport.header import TraceHeader
+from ldpnet.transport.outbox import Fates
 from ldpnet.transport.records import MAGIC, RecordReader, record
-from ldpnet.transport.wire import encode, same_content
+from ldpnet.transport.repeats import Comparer, Match
+from ldpnet.transport.wire import encode
 
-FORMAT = 1
-SUFFIX = ".trace"
 SEEK_BYTES = 1 << 15
+Entry = tuple[list[bytes], Fates | None]
 
 
-def trace_path(folder: Path, index: int) -> Path:
-    return folder / f"agent-{index:05d}{SUFFIX}"
+class Trace:
+    """One agent's frames. The first `repeats` exchanges were sent before, as the `earlier` frames.
+
+    A round is never sent differently: what is worked out again must match, and what goes out is the record.
+    """
+
+    def __init__(self, earlier: Iterable[list[bytes]], repeats: int) -> None:
+        self.repeats = repeats
+        self._earlier = iter(earlier)
+        self._compare = Comparer()
+
+    def append(self, frames: list[bytes], fates: Fates | None = None) -> list[bytes]:
+        """The frames to send."""
+        raise NotImplementedError
+
+    def _repeated(self, frames: list[bytes], name: str) -> list[bytes]:
+        recorded = next(self._earlier)
+        if self._compare(frames, recorded) is Match.DIFFERENT:
+            raise RunError(f"the message for {name} differs from the one sent before, so it was not sent")
+        self.repeats -= 1
+        return recorded
+
+    def take(self) -> list[Entry] | None:
+        """The entries that someone else has to write."""
+        return None
+
+    def flush(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
 
 
-def trace_header(plan: Plan, names: Sequence[AgentName], public: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        "format": FORMAT,
-        "index": plan.index,
-        "name": plan.name,
-        "agents": plan.agents,
-        "rounds": plan.rounds,
-        "exchanges": plan.algorithm.exchanges,
-        "channels": [channel.name for channel in plan.channels],
-        "audiences": [
-            {"channels": a.channels, "receivers": a.receivers, "names": [names[i] for i in a.receivers]}
-            for a in audiences(plan)
-        ],
-        "settings": dict(public),
-        "equations": {
-            "r": plan.r,
-            "c": plan.c,
-            "weights": {graph: [links.senders, links.weights] for graph, links in plan.links.items()},
-            "step": asdict(plan.step),
-            "gain": asdict(plan.gain),
-            "start": plan.start if plan.start.any() else None,
-            "stream": [plan.arrivals.size, plan.arrivals.initial, plan.arrivals.per_round],
-        },
-    }
-
-
-class TraceWriter:
+class TraceWriter(Trace):
     """With no `buffer`, an exchange reaches the operating system before `append` returns.
 
     With one, up to that many bytes wait in memory and the file stays closed in between. A file that exists
-    is continued from exchange `start`: what it has already must come again unchanged, and is kept.
+    is kept, and continued from exchange `start`.
     """
 
-    def __init__(self, folder: Path, header: Mapping[str, Any], buffer: int = 0, start: int = 0) -> None:
-        self._path = trace_path(folder, header["index"])
+    def __init__(self, path: Path, header: TraceHeader, buffer: int = 0, start: int = 0) -> None:
+        recorded = whole_bytes = 0
+        if path.exists() and (reader := TraceReader(path)).header:
+            recorded, whole_bytes = sum(1 for _ in reader), reader.frame_bytes
+        if recorded < start:
+            raise RunError(f"{path} ends before its checkpoint")
+        super().__init__(islice(TraceReader(path), start, None) if recorded else (), recorded - start)
+        self._path = path
         self._limit = buffer
         self._waiting = bytearray()
-        self._rounds = start
-        self._recorded = whole_bytes = 0
-        if self._path.exists() and (reader := TraceReader(self._path)).header:
-            self._recorded, whole_bytes = sum(1 for _ in reader), reader.frame_bytes
-            self._earlier = islice(TraceReader(self._path), start, None)
-        if self._recorded < start:
-            raise RunError(f"{self._path} ends before its checkpoint")
-        with self._path.open("ab") as file:
+        self._recorded = recorded
+        with path.open("ab") as file:
             file.truncate(whole_bytes)  # An end marker, or half a record.
-            file.write(b"" if whole_bytes else MAGIC + record(header))
-        self._file = None if buffer else self._path.open("ab", buffering=0)
+            file.write(b"" if whole_bytes else MAGIC + record(header.as_record()))
+        self._file = None if buffer else path.open("ab", buffering=0)
 
-    def append(self, frames: Sequence[bytes], fates: Sequence[Sequence[int]] | None = None) -> None:
-        if self._rounds >= self._recorded:
-            self._write(
-                record((self._rounds, frames, fates) if fates else (self._rounds, frames)), self._limit
-            )
-        elif not all(map(same_content, frames, next(self._earlier))):
-            raise RunError(
-                f"the message for {self._path.name} differs from the one sent before, so it was not sent"
-            )
-        self._rounds += 1
-
-    def flush(self) -> None:
-        self._write(b"", 0)
-
-    def close(self) -> None:
-        self._write(record({"end": max(self._rounds, self._recorded)}), 0)
-        if self._file:
-            self._file.close()
-
-    def _write(self, data: bytes, limit: int) -> None:
-        if self._file:
+    def append(self, frames: list[bytes], fates: Fates | None = None) -> list[bytes]:
+        if self.repeats:
+            return self._repeated(frames, self._path.name)
+        data = record((self._recorded, frames, fates) if fates else (self._recorded, frames))
+        if self._file is None:
+            self._waiting += data
+            if len(self._waiting) > self._limit:
+                self.flush()
+        else:
             while (written := self._file.write(data)) < len(data):
                 data = data[written:]
-            return
-        self._waiting += data
-        if len(self._waiting) > limit:
+        self._recorded += 1
+        return frames
+
+    def flush(self) -> None:
+        if self._waiting:
             with self._path.open("ab") as file:
                 file.write(self._waiting)
             self._waiting.clear()
 
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+        self._waiting += record({"end": self._recorded})
+        self.flush()
 
-class TraceParcels:
-    """In place of a writer, for an agent whose trace is kept on another machine."""
 
-    def __init__(self, sent_before: Sequence[Sequence[bytes]]) -> None:
-        self._earlier = iter(sent_before)
-        self._entries: list[Any] = []
+class TraceParcels(Trace):
+    """For an agent whose trace is kept on another machine."""
 
-    def append(self, frames: Sequence[bytes], fates: Sequence[Sequence[int]] | None = None) -> None:
-        if not all(map(same_content, frames, next(self._earlier, frames))):
-            raise RunError("its message differs from the one sent before, so it was not sent")
+    def __init__(self, sent_before: Sequence[list[bytes]]) -> None:
+        super().__init__(sent_before, len(sent_before))
+        self._entries: list[Entry] = []
+
+    def append(self, frames: list[bytes], fates: Fates | None = None) -> list[bytes]:
+        if self.repeats:
+            frames = self._repeated(frames, "its trace")
         self._entries.append((frames, fates))
+        return frames
 
-    def take(self) -> list[Any]:
+    def take(self) -> list[Entry]:
         entries, self._entries = self._entries, []
         return entries
-
-    def flush(self) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
 
 
 class TraceReader:
@@ -140,17 +132,16 @@ class TraceReader:
         self._records = iter(self._reader)
         self._closed = False
         self._out_of_order = False
-        self.header: dict[str, Any] | None = next(self._records, None)
-        if self.header is not None:
-            _check_header(self.header, path)
+        stored = next(self._records, None)
+        self.header = None if stored is None else TraceHeader.from_record(stored, path)
         self.frame_bytes = self._reader.whole_bytes
         self.fates: list[list[int]] | None = None
 
     def seek(self, tick: int) -> None:
         """Go on from this exchange. It bisects the file: a frame's first bytes show where a record may
         start."""
-        if self.header and self.header["audiences"]:
-            sign = encode(self.header["index"], 0, [])[:-2]
+        if self.header and self.header.audiences:
+            sign = encode(self.header.index, 0, [])[:-2]
             low, high = self.frame_bytes, self.path.stat().st_size
             while high - low > SEEK_BYTES:
                 found = self._reader.record_near((middle := (low + high) // 2), high, sign)
@@ -176,7 +167,7 @@ class TraceReader:
                     return
 
     def _fits(self, frames: list[Any]) -> bool:
-        expected = len(self.header["audiences"]) if self.header else 0
+        expected = len(self.header.audiences) if self.header else 0
         return len(frames) == expected and all(isinstance(frame, bytes) for frame in frames)
 
     @property
@@ -189,29 +180,3 @@ class TraceReader:
         if self._closed:
             return None
         return f"{self.path.name} is {'damaged' if self.damaged else 'cut short'} after {self.rounds} rounds"
-
-
-def _check_header(header: object, path: Path) -> None:
-    match header:
-        case {"format": int(version)} if version != FORMAT:
-            raise InputError(f"{path} has trace format {version}; this ldpnet reads format {FORMAT}")
-        case {
-            "format": int(),
-            "index": int(),
-            "name": int() | str(),
-            "agents": int(),
-            "rounds": int(),
-            "channels": list(),
-            "audiences": list(groups),
-            "settings": dict(),
-        } if all(isinstance(g, dict) and g.keys() >= {"channels", "receivers", "names"} for g in groups):
-            return
-    raise InputError(f"{path} is not a trace: its header is not one")
-
-
-def open_traces(path: Path) -> list[TraceReader]:
-    """The readers for a trace folder or a single trace file."""
-    files = sorted(path.glob(f"*{SUFFIX}")) if path.is_dir() else [path]
-    if not files:
-        raise InputError(f"{path} holds no trace; a run with `trace: none` records none")
-    return [TraceReader(file) for file in files]

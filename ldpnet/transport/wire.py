@@ -15,9 +15,10 @@ from ldpnet.transport.records import pack
 
 VERSION = 1
 EXACT = 0
-DTYPES: dict[int, np.dtype[Any]] = {EXACT: np.dtype("<f8"), **{n: np.dtype(f"<i{n}") for n in (1, 2, 4, 8)}}
+WIDTHS = (1, 2, 4, 8)
+DTYPES: dict[int, np.dtype[Any]] = {EXACT: np.dtype("<f8"), **{n: np.dtype(f"<i{n}") for n in WIDTHS}}
 PackedPart = tuple[int, int, float | None, bytes]
-_INTEGER_LIMITS = [(n, 2 ** (8 * n - 1)) for n in (1, 2, 4, 8)]
+_INTEGER_LIMITS = [(n, 2 ** (8 * n - 1)) for n in WIDTHS]
 
 
 class MalformedFrame(ValueError):
@@ -43,19 +44,22 @@ class Frame:
     parts: list[Part]
 
 
-def pack_part(
-    channel: int, grid: float | None, numbers: Array, peak: float | None = None, packed: bool = False
-) -> PackedPart:
-    """Integers take the narrowest type that holds them. `peak` is their largest magnitude, if known."""
+def narrowest(integers: Array, peak: float) -> int:
+    """The width of the narrowest type that holds them. `peak` is their largest magnitude."""
+    for width, limit in _INTEGER_LIMITS:
+        if peak < limit or (peak == limit and integers.max() < limit):
+            return width
+    raise OverflowError("the integers do not fit 64 bits")
+
+
+def pack_part(channel: int, grid: float | None, numbers: Array, packed: bool = False) -> PackedPart:
     if grid is None:
         return channel, EXACT, None, numbers.astype(DTYPES[EXACT]).tobytes()
-    peak = float(np.abs(numbers).max()) if peak is None else peak
-    for width, limit in _INTEGER_LIMITS:
-        if peak < limit or (peak == limit and numbers.max() < limit):
-            integers = numbers.astype(DTYPES[width])
-            code, data = (packed and squeeze(integers)) or (width, integers.tobytes())
-            return channel, code, grid, data
-    raise OverflowError("the integers do not fit 64 bits")
+    width = narrowest(numbers, float(np.abs(numbers).max()))
+    integers = numbers.astype(DTYPES[width])
+    if packed and (squeezed := squeeze(integers)):
+        return channel, squeezed[0], grid, squeezed[1]
+    return channel, width, grid, integers.tobytes()
 
 
 def encode(sender: int, round_: int, parts: Sequence[PackedPart]) -> bytes:
@@ -63,31 +67,29 @@ def encode(sender: int, round_: int, parts: Sequence[PackedPart]) -> bytes:
 
 
 def decode(data: bytes) -> Frame:
+    parts: list[Part] = []
+    layered, previous = False, None
     try:
         version, sender, round_, packed = msgpack.unpackb(data)
-        parts = [
-            Part(channel, grid, np.frombuffer(raw, DTYPES[code]) if code in DTYPES else expand(code, raw))
-            for channel, code, grid, raw in packed
-        ]
+        for channel, code, grid, raw in packed:
+            numbers = np.frombuffer(raw, DTYPES[code]) if code in DTYPES else expand(code, raw)
+            if code == EXACT:
+                sound = grid is None and np.isfinite(numbers).all()
+            else:
+                sound = type(grid) is float and 0 < grid < math.inf
+            if not sound or type(channel) is not int:
+                raise ValueError("bad channel, grid or values")
+            layered, previous = layered or channel == previous, channel
+            parts.append(Part(channel, grid, numbers))
     except (ValueError, TypeError, KeyError, msgpack.UnpackException) as error:
         raise MalformedFrame("not a frame") from error
     if type(version) is not int or version != VERSION:
         raise MalformedFrame("unknown wire version")
     if type(sender) is not int or type(round_) is not int or type(packed) is not list:
         raise MalformedFrame("bad header")
-    for part in parts:
-        if part.numbers.dtype is DTYPES[EXACT]:
-            sound = part.grid is None and bool(np.isfinite(part.numbers).all())
-        else:
-            sound = type(part.grid) is float and 0 < part.grid < math.inf
-        if not sound or type(part.channel) is not int:
-            raise MalformedFrame("bad channel, grid or values")
-    layered = len(parts) > 1 and parts[0].channel == parts[1].channel
-    return Frame(
-        sender,
-        round_,
-        [_joined(list(own)) for _, own in groupby(parts, lambda part: part.channel)] if layered else parts,
-    )
+    if layered:
+        parts = [_joined(list(own)) for _, own in groupby(parts, lambda part: part.channel)]
+    return Frame(sender, round_, parts)
 
 
 def _joined(layers: list[Part]) -> Part:
@@ -107,17 +109,3 @@ def envelope(data: bytes) -> Frame:
     except (ValueError, TypeError, msgpack.UnpackException) as error:
         raise MalformedFrame("not a frame") from error
     return decode(pack((version, sender, round_, [])))
-
-
-def same_content(one: bytes, other: bytes) -> bool:
-    """Whether two frames say the same. Their bytes may differ between versions of a compressor."""
-    if one == other:
-        return True
-    try:
-        first, second = (
-            (f.sender, f.round, [(p.channel, np.array(p.grid).tolist(), p.numbers.tolist()) for p in f.parts])
-            for f in map(decode, (one, other))
-        )
-    except MalformedFrame:
-        return False
-    return first == second

@@ -1,15 +1,14 @@
 """What an attack recovered."""
 
-from typing import Any
-
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from ldpnet.errors import listing
+from ldpnet.store.files import Json
 from ldpnet.views import text
 
 
-def describe_attack(agents: list[dict[str, Any]], folder: str) -> RenderableType:
+def describe_attack(agents: list[Json], folder: str) -> RenderableType:
     rows = [
         [
             text.safe(agent["id"]),

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.progress import Progress
 from rich.text import Text
 
 from ldpnet.errors import listing
+from ldpnet.store.studies import Audit
 from ldpnet.views import text
+from ldpnet.views.privacy import conditions
 
 
 @contextmanager
@@ -30,41 +31,44 @@ def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
         yield advance
 
 
-def audit_cells(result: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+def audit_cells(result: Audit) -> tuple[list[str], list[list[str]]]:
     rows = [
         [
-            text.safe(agent["id"]),
-            text.number(agent["lower"]),
+            text.safe(agent.id),
+            text.number(agent.lower),
             "≤",
-            text.number(agent["estimate"]),
-            ">" if agent["estimate"] > agent["delta"] else "≤",
-            text.delta(agent["delta"]),
-            text.number(
-                agent["delta"] / agent["estimate"] if agent["estimate"] and agent["delta"] < 1 else None
-            ),
+            text.number(agent.estimate),
+            ">" if agent.estimate > agent.delta else "≤",
+            text.delta(agent.delta),
+            text.number(agent.delta / agent.estimate if agent.estimate and agent.delta < 1 else None),
         ]
-        for agent in result["agents"]
+        for agent in result.agents
     ]
     return ["agent", "lower limit", "", "estimate of δ", "", "certified", "certified/estimate"], rows
 
 
-def audit_scope(result: dict[str, Any]) -> str:
-    rounds = f"all {result['rounds']:,} rounds"
-    if result["rounds"] < result["planned_rounds"]:
-        rounds = (
-            f"the first {result['rounds']:,} of {result['planned_rounds']:,} rounds (--rounds takes more)"
+def audit_scope(result: Audit) -> str:
+    rounds = f"all {result.rounds:,} rounds"
+    if result.rounds < result.planned_rounds:
+        rounds = f"the first {result.rounds:,} of {result.planned_rounds:,} rounds (--rounds takes more)"
+    return f"{result.runs:,} runs of {rounds}. A lower limit is wrong with probability {result.level:g}."
+
+
+def audit_verdict(result: Audit) -> Text:
+    if crossed := listing(agent.id for agent in result.agents if agent.crossed):
+        whose = "claimed" if result.guarantee.is_claimed else "certified"
+        return Text(
+            text.safe(f"CROSSED at agents {crossed}: the {whose} δ is too small. Do not trust it."),
+            "bold red",
         )
-    return (
-        f"{result['runs']:,} runs of {rounds}. A lower limit is wrong with probability {result['level']:g}."
+    return Text("No crossing. An audit can expose a wrong bound; it cannot prove a right one.", "green")
+
+
+def describe_audit(result: Audit) -> RenderableType:
+    verdict = audit_verdict(result)
+    return Group(
+        Text(audit_scope(result)),
+        text.table(*audit_cells(result)),
+        verdict,
+        *conditions(result.guarantee, seeded=False),
     )
-
-
-def audit_verdict(result: dict[str, Any]) -> str:
-    if crossed := listing(agent["id"] for agent in result["agents"] if agent["crossed"]):
-        return text.safe(f"CROSSED at agents {crossed}: the certified δ is too small. Do not trust it.")
-    return "No crossing. An audit can expose a wrong bound; it cannot prove a right one."
-
-
-def describe_audit(result: dict[str, Any]) -> RenderableType:
-    verdict = Text(audit_verdict(result), "bold red" if result["crossed"] else "green")
-    return Group(Text(audit_scope(result)), text.table(*audit_cells(result)), verdict)

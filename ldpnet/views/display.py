@@ -2,12 +2,13 @@
 
 import math
 import time
-from typing import Any
 
 from rich.live import Live
 
-from ldpnet.store.folder import to_json
-from ldpnet.store.follow import Update
+from ldpnet.planning.outlook import Forecast
+from ldpnet.store.documents import Summary, forecast_json
+from ldpnet.store.files import Json, to_json
+from ldpnet.store.follow import LogEntry, Update
 from ldpnet.store.metrics import FAULTS
 from ldpnet.views import text
 from ldpnet.views.board import Board
@@ -25,69 +26,72 @@ class Display:
         self._shown_tenth = -1
         self._shown_at = time.monotonic()
 
-    def forecast(self, outlook: dict[str, Any]) -> None:
+    def forecast(self, outlook: Forecast) -> None:
         self.output.console().print(describe_forecast(outlook), soft_wrap=not self.output.isatty())
 
-    def summary(self, summary: dict[str, Any], folder: str) -> None:
+    def summary(self, summary: Summary, folder: str) -> None:
         self.output.console().print(describe_summary(summary, folder), soft_wrap=not self.output.isatty())
 
     def show(self, board: Board, update: Update) -> None:
         board.apply(Update(log=update.log))
         for entry in update.log:
-            if entry["level"] != "error":
+            if entry.level != "error":
                 self.entry(entry)
-        for metrics in update.rounds:
-            board.apply(Update([metrics]))
+        for evaluation in update.rounds:
+            board.apply(Update([evaluation]))
             tenth = 10 * board.round // board.total_rounds
             if tenth > self._shown_tenth or time.monotonic() - self._shown_at > QUIET_SECONDS:
                 self._shown_tenth, self._shown_at = tenth, time.monotonic()
                 self.progress(board)
         for entry in update.log:
-            if entry["level"] == "error":
+            if entry.level == "error":
                 self.entry(entry)
 
-    def entry(self, entry: dict[str, Any]) -> None:
-        moment = time.strftime("%H:%M:%S", time.localtime(entry["time"]))
-        self.output.line(f"{moment} {text.safe(entry['level']):7} {text.safe(entry['message'])}")
+    def entry(self, entry: LogEntry) -> None:
+        moment = time.strftime("%H:%M:%S", time.localtime(entry.time))
+        self.output.line(f"{moment} {text.safe(entry.level):7} {text.safe(entry.message)}")
 
     def progress(self, board: Board) -> None:
         words = [f"round {board.round}/{board.total_rounds}"]
         if board.has("delta"):
-            words.append(f"worst δ {text.delta(max(board.known('delta')))}")
+            words.append(f"worst δ {text.delta(board.known('delta').max())}")
         for name, style in (
             ("gap", text.number),
             ("consensus_error", text.number),
             ("accuracy", text.percent),
         ):
             if board.has(name):
-                words.append(f"{name.replace('_', ' ')} {style(board.mean(name))}")
+                words.append(f"{name.replace('_', ' ')} {style(board.known(name).mean())}")
         for name in FAULTS:
-            if board.has(name) and board.mean(name):
-                words.append(f"{name} {text.count(board.mean(name) * len(board.latest))}")
-        words.append(f"sent {text.size(sum(metric.bytes_sent for metric in board.latest))}")
-        self.entry({"time": time.time(), "level": "info", "message": ", ".join(words)})
+            if board.known(name).any():
+                words.append(f"{name} {text.count(board.known(name).sum())}")
+        words.append(f"sent {text.size(board.known('bytes_sent').sum())}")
+        self.entry(LogEntry(time.time(), "info", ", ".join(words)))
 
     def close(self) -> None:
         pass
 
 
 class JsonDisplay(Display):
-    def _emit(self, event: str, fields: dict[str, Any]) -> None:
+    def _emit(self, event: str, fields: Json) -> None:
         self.output.line(to_json({"event": event, **fields}))
 
-    def forecast(self, outlook: dict[str, Any]) -> None:
-        self._emit("check", outlook)
+    def forecast(self, outlook: Forecast) -> None:
+        self._emit("check", forecast_json(outlook))
 
-    def summary(self, summary: dict[str, Any], folder: str) -> None:
-        self._emit("summary", {**summary, "folder": folder})
+    def summary(self, summary: Summary, folder: str) -> None:
+        self._emit("summary", {**summary.as_json(), "folder": folder})
 
-    def entry(self, entry: dict[str, Any]) -> None:
-        self._emit("log", entry)
+    def entry(self, entry: LogEntry) -> None:
+        self._emit(
+            "log", {"time": entry.time, "level": entry.level, "message": entry.message, **entry.fields}
+        )
 
     def progress(self, board: Board) -> None:
+        columns = {name: board.latest.cells(name) for name in board.latest.names}
         agents = [
-            {"id": name} | {k: v for k, v in metric._asdict().items() if k not in ("round", "index")}
-            for name, metric in zip(board.names, board.latest, strict=True)
+            {"id": agent} | {name: cells[row] for name, cells in columns.items()}
+            for row, agent in enumerate(board.names)
         ]
         self._emit("progress", {"time": time.time(), "round": board.round, "agents": agents})
 

@@ -10,7 +10,6 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from ldpnet.store.metrics import Metric
 from ldpnet.views import text
 from ldpnet.views.board import Board
 
@@ -25,15 +24,15 @@ class Column(NamedTuple):
     title: str
     needs: str
     spare: int
-    cell: Callable[[Board, int, Metric], Text]
+    cell: Callable[[Board, int], Text]
 
 
-def _plain(name: str, style: Callable[[float], str]) -> Callable[[Board, int, Metric], Text]:
-    return lambda board, row, metric: Text(style(getattr(metric, name)))
+def _plain(name: str, style: Callable[[float], str]) -> Callable[[Board, int], Text]:
+    return lambda board, row: Text(style(board.value(row, name)))
 
 
-def _curve(name: str, colour: str, logarithmic: bool) -> Callable[[Board, int, Metric], Text]:
-    def cell(board: Board, row: int, metric: Metric) -> Text:
+def _curve(name: str, colour: str, logarithmic: bool) -> Callable[[Board, int], Text]:
+    def cell(board: Board, row: int) -> Text:
         values = board.curve(row, name, CURVE_WIDTH)
         return Text(text.sparkline(values, CURVE_WIDTH, logarithmic).ljust(CURVE_WIDTH), colour)
 
@@ -44,13 +43,13 @@ def delta_cell(value: float | None) -> Text:
     return Text(text.delta(value), "red" if value is not None and value >= 1 else "green")
 
 
-def _unlimited(board: Board, row: int, metric: Metric) -> Text:
-    limit = board.unlimited[metric.index] if board.unlimited and not np.isnan(metric.delta) else None
+def _unlimited(board: Board, row: int) -> Text:
+    limit = board.unlimited[row] if board.unlimited and not np.isnan(board.value(row, "delta")) else None
     return Text("none", "red") if limit == 1 else delta_cell(limit)
 
 
 COLUMNS = [
-    Column("δ", "delta", 0, lambda board, row, metric: delta_cell(metric.delta)),
+    Column("δ", "delta", 0, lambda board, row: delta_cell(board.value(row, "delta"))),
     Column("unlimited", "delta", 1, _unlimited),
     Column("ε", "epsilon", 1, _plain("epsilon", text.rounded_up)),
     Column("δ curve", "delta", 2, _curve("delta_bound", "magenta", logarithmic=False)),
@@ -69,8 +68,8 @@ COLUMNS = [
 def render(board: Board, width: int, height: int) -> RenderableType:
     log = [
         Text(
-            f"{time.strftime('%H:%M:%S', time.localtime(entry['time']))} {text.safe(entry['message'])}",
-            LEVEL_STYLES.get(entry["level"], "dim"),
+            f"{time.strftime('%H:%M:%S', time.localtime(entry.time))} {text.safe(entry.message)}",
+            LEVEL_STYLES.get(entry.level, "dim"),
             no_wrap=True,
             overflow="ellipsis",
         )
@@ -96,15 +95,15 @@ def _progress(board: Board) -> Table:
 
 
 def _agents(board: Board, width: int, most_rows: int) -> RenderableType:
-    if not board.latest:
+    if not board.latest.agents:
         return Text("waiting for the first round", "dim")
-    rows = list(range(len(board.latest)))
+    rows = list(range(board.latest.agents))
     if len(rows) > most_rows:
-        rows = sorted(rows, key=lambda row: -np.nan_to_num(board.latest[row].delta_bound, nan=-1))[:most_rows]
+        rows = sorted(rows, key=lambda row: -np.nan_to_num(board.value(row, "delta_bound"), nan=-1))[
+            :most_rows
+        ]
     names = [Text(text.safe(board.names[row])[:20]) for row in rows]
-    cells = {
-        c: [c.cell(board, row, board.latest[row]) for row in rows] for c in COLUMNS if board.has(c.needs)
-    }
+    cells = {c: [c.cell(board, row) for row in rows] for c in COLUMNS if board.has(c.needs)}
     widths = {
         column: 1 + max(len(column.title), *(cell.cell_len for cell in own)) for column, own in cells.items()
     }
@@ -122,5 +121,5 @@ def _agents(board: Board, width: int, most_rows: int) -> RenderableType:
     for position, row in enumerate(rows):
         extra = [Text(text.safe(wire[row]), "dim", no_wrap=True, overflow="ellipsis")] if wire else []
         table.add_row(names[position], *(cells[column][position] for column in widths), *extra)
-    hidden = len(board.latest) - len(rows)
+    hidden = board.latest.agents - len(rows)
     return Group(table, Text(f"and {hidden:,} more agents, none with a larger δ", "dim")) if hidden else table

@@ -10,7 +10,7 @@ import numpy as np
 
 from ldpnet.arrays import AgentName, Floats
 from ldpnet.store.follow import Follower, Update
-from ldpnet.store.metrics import Metric
+from ldpnet.store.metrics import Evaluation
 from ldpnet.store.replay import Message, Replay
 from ldpnet.views import text
 from ldpnet.views.board import Board
@@ -26,7 +26,7 @@ class _Wire:
 
     def __init__(self, replay: Replay) -> None:
         self.headers = replay.senders
-        self._rows = {header["name"]: row for row, header in enumerate(self.headers)}
+        self._rows = {header.name: row for row, header in enumerate(self.headers)}
         self._bytes = [0] * len(self.headers)
         self._mishaps: Counter[tuple[str, AgentName]] = Counter()
         self._last: dict[int, Message] = {}
@@ -45,23 +45,22 @@ class _Wire:
                 if message.channels[part.channel] == "theta":
                     self._theta[row] = part.values()
 
-    def metrics(self, round_: int, seconds: float, private: list[Metric] | None) -> list[Metric]:
+    def evaluation(self, round_: int, seconds: float, private: Evaluation | None) -> Evaluation:
         """The run's own figures where its folder is at hand, else the consensus of the quantized θ."""
-        comparable = len(self._theta) > 1 and len({len(theta) for theta in self._theta.values()}) == 1
-        centre = np.mean(list(self._theta.values()), axis=0) if comparable else None
-        metrics = []
-        for row, header in enumerate(self.headers):
-            theta = self._theta.get(row)
-            error = math.nan if centre is None or theta is None else float(np.linalg.norm(theta - centre))
-            metric = (
-                private[header["index"]] if private else Metric(0, header["index"], consensus_error=error)
+        count, columns = len(self.headers), dict[str, Floats]()
+        if private:
+            indices = [header.index for header in self.headers]
+            columns = {name: values[indices] for name, values in private.columns.items()}
+        elif len(self._theta) > 1 and len({len(theta) for theta in self._theta.values()}) == 1:
+            thetas = np.array(list(self._theta.values()))
+            columns["consensus_error"] = np.full(count, np.nan)
+            columns["consensus_error"][list(self._theta)] = np.linalg.norm(
+                thetas - thetas.mean(axis=0), axis=1
             )
-            if self._mishaps:
-                metric = metric._replace(
-                    lost=self._mishaps["lost", header["name"]], late=self._mishaps["late", header["name"]]
-                )
-            metrics.append(metric._replace(round=round_, bytes_sent=self._bytes[row], seconds=seconds))
-        return metrics
+        for fate in ("lost", "late") if self._mishaps else ():
+            columns[fate] = np.array([self._mishaps[fate, header.name] for header in self.headers], float)
+        columns |= {"bytes_sent": np.array(self._bytes, float), "seconds": np.full(count, seconds)}
+        return Evaluation(round_, count, columns)
 
     def descriptions(self) -> list[str]:
         return [_describe(self._last[row]) if row in self._last else "" for row in range(len(self.headers))]
@@ -85,14 +84,13 @@ def play(
 ) -> int:
     """Show rounds `start` to `stop` at `speed` a second, or unpaced if that is 0. Returns how many."""
     wire = _Wire(replay)
-    planned = max((header["rounds"] for header in wire.headers), default=1)
+    planned = max((header.rounds for header in wire.headers), default=1)
     follower = Follower(replay.run) if replay.run else None
-    planned = follower.manifest["rounds"] if follower else planned  # A run may have been extended.
+    planned = follower.forecast.rounds if follower else planned  # A run may have been extended.
     evaluated = deque(follower.poll().rounds if follower else [])
-    board = Board(
-        title, [header["name"] for header in wire.headers], min(planned, stop or planned), "replaying"
-    )
-    board.unlimited = follower.unlimited if follower else None
+    board = Board(title, [header.name for header in wire.headers], min(planned, stop or planned), "replaying")
+    if follower:
+        board.unlimited = [follower.forecast.agents[header.index].delta_unlimited for header in wire.headers]
     if speed is None:
         speed = max(10, (board.total_rounds - start) / PLAY_SECONDS) if display.output.isatty() else 0
     stride = max(1, min((board.total_rounds - start) // SHOWN_ROUNDS, int(speed / 10) if speed else planned))
@@ -101,7 +99,7 @@ def play(
     def show() -> None:
         board.wire = wire.descriptions()
         board.total_rounds = max(board.total_rounds, start + played)
-        display.show(board, Update([wire.metrics(start + played, time.monotonic() - began, private)]))
+        display.show(board, Update([wire.evaluation(start + played, time.monotonic() - began, private)]))
 
     try:
         for round_, messages in enumerate(replay.rounds(start), start):
@@ -109,7 +107,7 @@ def play(
                 break
             wire.hear(messages)
             # The next evaluation rather than the last, so that the δ shown is never too small.
-            while evaluated and (private is None or private[0].round <= round_):
+            while evaluated and (private is None or private.round <= round_):
                 private = evaluated.popleft()
             played += 1
             if played % stride == 0:

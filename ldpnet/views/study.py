@@ -1,15 +1,17 @@
 """The table of a comparison or sweep in a terminal."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from ldpnet.accounting.guarantee import Guarantee
+from ldpnet.store.studies import Finding, StudyFolder
 from ldpnet.views import text
+from ldpnet.views.privacy import conditions
 
-Row = dict[str, Any]
 STYLES: dict[str, Callable[[float], str]] = {
     "accuracy": text.percent,
     "own_accuracy": text.percent,
@@ -27,16 +29,19 @@ def _known(value: Any) -> bool:
     return value is not None and not (isinstance(value, float) and math.isnan(value))
 
 
-def study_cells(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
+def study_cells(findings: Sequence[Finding]) -> tuple[list[str], list[list[str]]]:
     """Titles and rows of text."""
-    labels = [
-        name for name in list(rows[0])[: list(rows[0]).index("seeds")] if any(_known(r[name]) for r in rows)
-    ]
-    measures = [name for name in STYLES if any(_known(row.get(name)) for row in rows)]
+    rows: list[Mapping[str, Any]] = [finding.row for finding in findings]
+    labels = [name for name in findings[0].labels if any(_known(row[name]) for row in rows)]
+    added = (name for row in rows for name in row if name.startswith("metric ") and f"{name}_high" in row)
+    styles = STYLES | dict.fromkeys(added, text.number)
+    measures = [name for name in styles if any(_known(row.get(name)) for row in rows)]
 
-    def measured(row: Row, name: str) -> str:
-        margin = f" ± {STYLES[name](row[f'{name}_high'] - row[name])}" if _known(row[f"{name}_high"]) else ""
-        return STYLES[name](row[name]) + margin if _known(row[name]) else "–"
+    def measured(row: Mapping[str, Any], name: str) -> str:
+        if not _known(row.get(name)):
+            return "–"
+        margin = f" ± {styles[name](row[f'{name}_high'] - row[name])}" if _known(row[f"{name}_high"]) else ""
+        return styles[name](row[name]) + margin
 
     titles = [TITLES.get(name, name.removeprefix("set ")) for name in labels]
     cells = [
@@ -45,24 +50,33 @@ def study_cells(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
             text.delta(row["delta"]),
             *(measured(row, name) for name in measures),
             text.size(row["bits"] / 8) if _known(row["bits"]) and row.get("variant") != "central" else "–",
-            str(row["seeds"]) + f", {row['failed']} failed" * bool(row["failed"]),
+            f"{row['seeds']}, {row['failed']} failed" if row["failed"] else str(row["seeds"]),
         ]
         for row in rows
     ]
-    return [*titles, "worst δ", *(name.replace("_", " ") for name in measures), "sent", "seeds"], cells
-
-
-def study_notes(rows: list[Row]) -> list[str]:
     return [
-        "Figures are means over agents and seeds, with 95 % confidence intervals.",
-        "Each δ is for one run. Runs on the same private data add up, tuning runs too.",
-        *dict.fromkeys(text.safe(f"Failed: {row['error']}") for row in rows if row["error"]),
-    ]
+        *titles,
+        "worst δ",
+        *(name.removeprefix("metric ").replace("_", " ") for name in measures),
+        "sent",
+        "seeds",
+    ], cells
 
 
-def describe_study(rows: list[Row], folder: str) -> RenderableType:
-    table = text.table(*study_cells(rows))
-    notes = [Text(note, "red" if note.startswith("Failed") else "dim") for note in study_notes(rows)]
-    return Group(
-        table, *notes, Text(text.safe(f"Results: {folder}/results.csv. Next: ldpnet report {folder}"))
-    )
+def study_notes(findings: Sequence[Finding]) -> Iterator[Text]:
+    yield Text("Figures are means over agents and seeds, with 95 % confidence intervals.", "dim")
+    if guarantees := [finding.guarantee for finding in findings if finding.guarantee]:
+        weakest = Guarantee.weakest(guarantees)
+        adding = "Each δ is for one run. Runs on the same private data add up, tuning runs too"
+        if weakest.simulation:
+            yield Text(f"{adding}, but only if their noise is independent.", "dim")
+        else:
+            yield Text(f"{adding}. Each of these had a key of its own.", "dim")
+        yield from conditions(weakest)
+    for error in dict.fromkeys(finding.row["error"] for finding in findings if finding.row["error"]):
+        yield Text(text.safe(f"Failed: {error}"), "red")
+
+
+def describe_study(findings: Sequence[Finding], folder: StudyFolder) -> RenderableType:
+    results = Text(text.safe(f"Results: {folder.table}. Next: ldpnet report {folder.path}"))
+    return Group(text.table(*study_cells(findings)), *study_notes(findings), results)

@@ -14,16 +14,17 @@ POLL_SECONDS = 0.15
 
 def watch(follower: Follower, display: Display, leave: threading.Event, known_warnings: bool = False) -> None:
     """Until the run has a summary, its processes are gone, or `leave` is set."""
-    board = Board(str(follower.folder.path), follower.names, follower.manifest["rounds"])
-    board.unlimited = follower.unlimited
+    outlook = follower.forecast
+    board = Board(str(follower.folder.path), [agent.id for agent in outlook.agents], outlook.rounds)
+    board.unlimited = [agent.delta_unlimited for agent in outlook.agents]
     try:
         while True:
             last_look = leave.is_set()
             update = follower.poll()
             if known_warnings:
-                update.log = [e for e in update.log if e["message"] not in follower.manifest["warnings"]]
+                update.log = [e for e in update.log if e.message not in outlook.warnings]
             if follower.summary:
-                board.status = follower.summary["status"]
+                board.status = follower.summary.status
             elif follower.is_abandoned():
                 board.status = "abandoned"
             display.show(board, update)

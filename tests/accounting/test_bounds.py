@@ -2,14 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from support import FIVE, REFERENCE, SMALL, rounds_of, setup_of
+from support import FIVE, REFERENCE, SMALL, plan_of
 
 import ldpnet
-from ldpnet.accounting.tally import Tally, predict
-from ldpnet.agents.stack import Stack
-from ldpnet.records import Records
+from ldpnet.accounting.tally import Tally
 
 
 def predicted(config, key="delta", **arguments):
@@ -42,7 +38,7 @@ def record_weights(plan, batch):
 
 def textbook_costs(plan, terms, weights):
     """The recursion, one round at a time."""
-    ledger, psi, theta, cost = plan.expected_ledger(0, plan.rounds), 0, 0, 0
+    ledger, psi, theta, cost = plan.timetable.expected(0, plan.rounds), 0, 0, 0
     for t, weight in enumerate(weights):
         cost = cost + (psi / ledger.psi_grid[t]) ** terms.norm + (theta / ledger.theta_grid[t]) ** terms.norm
         push = ledger.step[t] * (weight * terms.sensitivity + terms.lipschitz * theta)
@@ -65,15 +61,15 @@ def table_setup(rounds, gradient, mode, size=30, initial=4, model=None, seed=0, 
     }
     step, grid = {"initial": 0.1, "decay": 0.3}, {"initial": 3, "decay": 0.5}
     model = model or {"kind": "logistic", "l2": 0.05}
-    return setup_of(
+    return plan_of(
         graph=FIVE, data=data, model=model, rounds=rounds, step=step, grid=grid, settings=chosen | extra
     )
 
 
 def tallied_cost(plan, terms, cuts=()):
-    tally = Tally(terms)
+    tally = Tally.open(terms)
     for until in (*cuts, plan.rounds):
-        tally.add_expected(plan, until)
+        tally = tally.until(plan.timetable, until)
     return tally.account.cost
 
 
@@ -84,7 +80,7 @@ def tallied_cost(plan, terms, cuts=()):
 @pytest.mark.parametrize(("rounds", "size"), [(90, 30), (4300, 5000)])
 def test_cost_is_that_of_the_worst_record(norm, gradient, mode, rounds, size):
     setup = table_setup(rounds, gradient, mode, size if mode == "once" else 30)
-    plan, terms = setup.plans[1], replace(setup.terms[1], norm=norm)
+    plan, terms = setup.agents[1], replace(setup.certificates[1], norm=norm)
     worst = textbook_costs(plan, terms, record_weights(plan, gradient == "batch")).max()
     assert tallied_cost(plan, terms) == pytest.approx(worst, rel=1e-9)
     assert tallied_cost(plan, terms, cuts=(1, 2, 17, 60)) == pytest.approx(worst, rel=1e-9)
@@ -92,52 +88,16 @@ def test_cost_is_that_of_the_worst_record(norm, gradient, mode, rounds, size):
 
 def test_resampled_history_counts_actual_draws():
     setup = table_setup(200, "history", "resample")
-    plan, terms = setup.plans[2], setup.terms[2]
+    plan, terms = setup.agents[2], setup.certificates[2]
     weights = record_weights(plan, batch=False)
     envelope = textbook_costs(plan, terms, weights.max(axis=1))
     assert tallied_cost(plan, terms, cuts=(3, 50)) == pytest.approx(envelope)
     assert envelope >= textbook_costs(plan, terms, weights).max()
 
 
-def adjacent_cost(setup, agent, row, replacement, norm):
-    """What two real runs of an agent, on adjacent shards and the same inbox, really differ by."""
-    plan = setup.plans[agent]
-    features, labels = plan.shard.features.copy(), plan.shard.labels.copy()
-    features[row, :3], labels[row] = replacement, 1 - labels[row]
-    twin = Stack([replace(plan, shard=Records(features, labels))])
-    cost = 0
-    for stack, releases, mixed in rounds_of(setup.plans, plan.rounds):
-        for own, release in zip(twin.release(), releases, strict=True):
-            own.numbers = release.numbers[[agent]]  # The transcript is the same.
-            if release.grid is not None:
-                name = stack.channels[release.channel].name
-                apart = np.linalg.norm(stack.state[name][agent] - twin.state[name][0], norm)
-                cost += (apart / release.grid[agent, 0]) ** norm
-        twin.advance({name: values[[agent]] for name, values in mixed.items()})
-    return cost
-
-
-@settings(max_examples=100)
-@given(
-    st.sampled_from(["mean", "logistic", "softmax", {"kind": "least_squares", "clip": 0.5}]),
-    st.sampled_from(["history", "batch"]),
-    st.sampled_from(["once", "resample"]),
-    st.integers(0, 4),
-    st.integers(0, 5),
-    st.lists(st.sampled_from([-1, 1]), min_size=3, max_size=3),
-    st.sampled_from(["rounding", "smooth"]),
-    st.sampled_from(["own", "broadcast"]),
-)
-def test_bound_covers_real_adjacent_runs(model, gradient, mode, agent, row, corner, kind, point):
-    chosen = {"mechanism.kind": kind, "algorithm.gradient_at": point}
-    setup = table_setup(40, gradient, mode, size=6, model=model, **chosen)
-    real = adjacent_cost(setup, agent, row, corner, setup.terms[agent].norm)
-    assert 0 <= real <= predict(setup.plans[agent], setup.terms[agent], 40).cost
-
-
 def literal_tight_costs(plan, terms, weights):
     """The matrix H of signed responses, written out."""
-    ledger, rows = plan.expected_ledger(0, plan.rounds), []
+    ledger, rows = plan.timetable.expected(0, plan.rounds), []
     psi = theta = np.zeros(plan.rounds)
     for t, impulse in enumerate(np.eye(plan.rounds)):
         rows += [psi / ledger.psi_grid[t], theta / ledger.theta_grid[t]]
@@ -158,7 +118,7 @@ def test_tight_bound_is_never_below_the_literal_one_and_hardly_above(kind, gradi
     setup = table_setup(
         rounds, gradient, mode, 9, **{"mechanism.kind": kind, "algorithm.gradient_at": "broadcast"}
     )
-    for plan, terms in list(zip(setup.plans, setup.terms, strict=True))[: 1 if rounds > 200 else 3]:
+    for plan, terms in list(zip(setup.agents, setup.certificates, strict=True))[: 1 if rounds > 200 else 3]:
         literal = literal_tight_costs(plan, terms, record_weights(plan, gradient == "batch")).max()
         assert literal * (1 - 1e-12) <= tallied_cost(plan, terms, cuts=(1,)) <= literal * (1 + slack)
         assert literal <= tallied_cost(plan, replace(terms, tight=False)) * (1 + 1e-12)

@@ -2,7 +2,7 @@ import dp_accounting as dpa
 import numpy as np
 import pytest
 from scipy import integrate, stats
-from support import FIVE, rounds_of, setup_of
+from support import FIVE, plan_of, rounds_of
 
 import ldpnet
 from ldpnet.accounting.gaussian import gaussian_delta, gaussian_epsilon, gaussian_mu
@@ -92,8 +92,8 @@ def test_agents_add_the_stated_noise_and_divide_by_the_expected_batch(secure):
     rows = np.tile([-1e6, *[0] * 40], (20, 1))  # Each clipped gradient is the first unit vector.
     mechanism = {"kind": "gaussian", "noise_multiplier": 0.2}
     arguments = {"model": {"kind": "mean", "clip": 1}, "step": 1e-9, "secure": secure}
-    plans = setup_of(graph=FIVE, data=[rows] * 5, mechanism=mechanism, settings=chosen, **arguments).plans
-    gradients = np.array([g for stack, _, _ in rounds_of(plans, 800) for g in stack.gradients_used])
+    plans = plan_of(graph=FIVE, data=[rows] * 5, mechanism=mechanism, settings=chosen, **arguments).agents
+    gradients = np.array([group.gradient(group.state["theta"], None) for group, _ in rounds_of(plans, 800)])
     assert stats.kstest(gradients[:, :, 1:].ravel(), stats.norm(0, 0.1).cdf).pvalue > 1e-9
     assert gradients[:, :, 0].mean() == pytest.approx(1, abs=0.07)
     assert gradients[:, :, 0].var() == pytest.approx(20 * 0.1 * 0.9 / 4 + 0.01, rel=0.2)

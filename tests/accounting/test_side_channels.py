@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from support import setup_of
+from support import plan_of
 
 import ldpnet
 from ldpnet.data.datasets import DataSource, Problem
-from ldpnet.models.base import LeastSquares, Model
+from ldpnet.models.base import Model
+from ldpnet.models.convex import LeastSquares
 from ldpnet.records import Records, RowBounds
 
 ROWS = np.linspace(0.5, 1, 40).reshape(20, 2)
@@ -80,7 +81,7 @@ def test_limits_that_an_outside_source_only_claims_do_not_count():
 )
 def test_the_automatic_step_of_a_private_run_does_not_read_the_data(changes):
     config = BASE | {"algorithm": {"gradient_at": "broadcast"}, "model": "logistic"} | changes
-    assert len({setup_of(config, data=with_first(value)).plans[0].step for value in (0, 300)}) == 1
+    assert len({plan_of(config, data=with_first(value)).agents[0].step for value in (0, 300)}) == 1
 
 
 def test_the_width_of_a_sparse_file_is_declared_or_a_caveat(tmp_path):

@@ -5,8 +5,8 @@ import pytest
 from support import SMALL, invoke, trace_bytes
 
 import ldpnet
-from ldpnet.agents.algorithm import Position, Round
-from ldpnet.agents.robust import Rsa
+from ldpnet.agents.algorithms.base import Position, Round
+from ldpnet.agents.algorithms.robust import Rsa
 
 STAR = SMALL | {
     "rounds": 300,

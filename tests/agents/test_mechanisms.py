@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ldpnet.agents.mechanisms import Rounding, Smooth
+from ldpnet.extend import Rounding, Smooth
 
 reals = st.floats(-50, 50)
 CELLS = 1000

@@ -4,9 +4,9 @@ from scipy import optimize, stats
 from support import SMALL
 
 import ldpnet
-from ldpnet.accounting.loss import loss_from_uses
-from ldpnet.agents.catalogue import MECHANISMS
-from ldpnet.agents.local import HYBRID_THRESHOLD
+from ldpnet.accounting.proofs.records import loss_from_uses
+from ldpnet.agents.mechanisms.catalogue import MECHANISMS
+from ldpnet.agents.mechanisms.local import HYBRID_THRESHOLD
 
 DRAWS = 400_000
 UNIFORM = np.random.default_rng(0).random((3, DRAWS))

@@ -3,7 +3,7 @@
 
 import numpy as np
 import pytest
-from support import FIVE, SMALL, invoke, rounds_of, setup_of, trace_bytes
+from support import FIVE, SMALL, invoke, plan_of, rounds_of, trace_bytes
 
 import ldpnet
 
@@ -21,10 +21,10 @@ STAR = {"kind": "star", "agents": 4}
 
 
 def state_after(rounds, topology, **algorithm):
-    *_, (stack, _, _) = rounds_of(
-        setup_of(topology=topology, algorithm=algorithm, rounds=rounds, **TOY).plans, rounds
+    *_, (group, _) = rounds_of(
+        plan_of(topology=topology, algorithm=algorithm, rounds=rounds, **TOY).agents, rounds
     )
-    return {name: value[:, 0] for name, value in stack.state.items()}
+    return {name: value[:, 0] for name, value in group.state.items()}
 
 
 def test_push_pull_reference_values():

@@ -1,7 +1,7 @@
 import networkx as nx
 import numpy as np
 import pytest
-from support import FIVE, SMALL, rounds_of, setup_of
+from support import FIVE, SMALL, plan_of, rounds_of
 
 import ldpnet
 
@@ -39,12 +39,9 @@ def test_quantized_run_approaches_the_exact_optimum():
 
 
 def test_no_two_roundings_share_their_randomness():
-    plans = setup_of(SMALL, rounds=600, settings={"data.dimension": 64, "data.stream.per_round": 1}).plans
-    errors = [
-        [r.numbers - stack.state[stack.channels[r.channel].name] / r.grid for r in releases[:2]]
-        for stack, releases, _ in rounds_of(plans, 600)
-    ]
-    series = np.array(errors)[10:].transpose(1, 2, 0, 3).reshape(10, -1)
+    plans = plan_of(SMALL, rounds=600, settings={"data.dimension": 64, "data.stream.per_round": 1}).agents
+    errors = [own.numbers - group.values(own.bundle) / own.grid for group, (own, *_) in rounds_of(plans, 600)]
+    series = np.array(errors)[10:].transpose(1, 0, 2).reshape(10, -1)
     assert np.abs(np.corrcoef(series) - np.eye(10)).max() < 0.05
     for lag in (64, 64 * 256):  # One round, and one block of draws.
         assert abs(np.corrcoef(series[0, lag:], series[0, :-lag])[0, 1]) < 0.05

@@ -1,12 +1,12 @@
 import json
 
 import pytest
-from support import SMALL, invoke, setup_of
+from support import SMALL, invoke, plan_of
 
 from ldpnet.config.examples import examples
-from ldpnet.config.source import read_source
-from ldpnet.config.validate import validate
-from ldpnet.planning.load import prepare, to_yaml
+from ldpnet.config.source import read_source, to_yaml
+from ldpnet.config.validate import to_plain, validate
+from ldpnet.planning.prepare import prepare
 
 BASE = """\
 rounds: 50
@@ -97,8 +97,8 @@ def test_bad_override_is_blamed_on_the_override():
 
 
 def test_resolved_config_loads_as_itself(tmp_path):
-    config = setup_of(SMALL, graph=[["no", "1e3"], ["1e3", "no"]], algorithm={}).config
-    (tmp_path / "resolved.yaml").write_text(to_yaml(config))
+    config = plan_of(SMALL, graph=[["no", "1e3"], ["1e3", "no"]], algorithm={}).config
+    (tmp_path / "resolved.yaml").write_text(to_yaml(to_plain(config)))
     assert config.algorithm.step.initial is not None
     assert prepare(read_source(tmp_path / "resolved.yaml")).config == config
 

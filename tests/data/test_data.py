@@ -3,12 +3,12 @@ from itertools import islice
 import numpy as np
 import pooch
 import pytest
-from support import FIVE, SMALL, data_file, setup_of
+from support import FIVE, SMALL, data_file, plan_of
 
 from ldpnet import InputError
 from ldpnet.data.gradients import LocalGradient, weighted_records
 from ldpnet.data.streams import Stream
-from ldpnet.models.base import Logistic, Mean
+from ldpnet.models.convex import Logistic, Mean
 from ldpnet.randomness import Key
 from ldpnet.records import Records
 
@@ -26,7 +26,7 @@ def test_gradient_averages_the_records_that_the_ledger_lists(model, mode, gradie
     order = arrivals.draws(0, rounds) if mode == "resample" else np.arange(40)
     ends = np.cumsum([0, *arrivals.counts(0, rounds)])
     for t in range(rounds):
-        rows, actual = order[ends[t] * (gradient == "batch") : ends[t + 1]], local(theta, t)
+        rows, actual = order[ends[t] * (gradient == "batch") : ends[t + 1]], local(theta, t, model.l2)
         if t < 20 or t > 810:  # Draws come in blocks of 819 rounds here.
             mean = model.gradient(theta, shard[rows], np.ones(len(rows))) / max(1, len(rows))
             assert actual == pytest.approx(mean + 0.1 * theta * bool(len(rows)))
@@ -40,7 +40,7 @@ def test_history_holds_distinct_records_not_draws(model, held):
 
 
 def test_sensor_readings_stay_in_the_box_around_their_centre():
-    plans = setup_of(SMALL, settings={"data.stream.initial": 50_000}).plans
+    plans = plan_of(SMALL, settings={"data.stream.initial": 50_000}).agents
     assert np.mean([plan.shard.centre for plan in plans], axis=0) == pytest.approx([1, 1])
     for plan in plans:
         readings = next(plan.shard.batches(plan.arrivals)).features
@@ -54,7 +54,7 @@ def test_sensor_readings_stay_in_the_box_around_their_centre():
     [("iid", 10, 10), ("by_label", 2, 3), ({"kind": "dirichlet", "alpha": 0.05}, 1, 8)],
 )
 def test_partitions_use_every_row_once(partition, fewest, most):
-    problem = setup_of(graph=FIVE, data={"name": "digits", "partition": partition}, model="softmax").problem
+    problem = plan_of(graph=FIVE, data={"name": "digits", "partition": partition}, model="softmax").problem
     rows = np.vstack([part.features for part in [*problem.shards, problem.test]])
     assert len(np.unique(rows, axis=0)) == len(rows) == 1797
     assert fewest <= np.mean([len(set(shard.labels)) for shard in problem.shards]) <= most
@@ -62,7 +62,7 @@ def test_partitions_use_every_row_once(partition, fewest, most):
 
 def test_row_bounds_are_enforced():
     data = {"name": "breast_cancer", "row_l2": 1.5, "bound": 0.5}
-    setup = setup_of(graph=FIVE, data=data, model={"kind": "logistic", "intercept": False})
+    setup = plan_of(graph=FIVE, data=data, model={"kind": "logistic", "intercept": False})
     rows = np.vstack([shard.features for shard in setup.problem.shards])
     assert np.linalg.norm(rows, axis=1).max() == pytest.approx(1.5)
     assert np.abs(rows).max() <= 0.5
@@ -71,7 +71,7 @@ def test_row_bounds_are_enforced():
 
 def test_mushroom_has_117_indicators():
     data_file("mushroom")
-    problem = setup_of("mushroom").problem
+    problem = plan_of("mushroom").problem
     assert (problem.bounds.features, sum(problem.sizes), len(problem.test)) == (117, 6499, 1625)
     assert set(problem.test.features.sum(axis=1)) == {23}
 
@@ -83,8 +83,8 @@ def test_offline_error_says_which_file_goes_where(tmp_path, monkeypatch):
     monkeypatch.setattr(pooch, "retrieve", offline)
     monkeypatch.setenv("LDPNET_DATA", str(tmp_path))
     with pytest.raises(InputError, match=f"put it at {tmp_path}/mushroom/agaricus-lepiota.data"):
-        setup_of("mushroom")
+        plan_of("mushroom")
     (tmp_path / "mushroom").mkdir()
     (tmp_path / "mushroom/agaricus-lepiota.data").write_text("p,x\n")
     with pytest.raises(InputError, match="differs from the published file"):
-        setup_of("mushroom")
+        plan_of("mushroom")

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 from sklearn.linear_model import LogisticRegression
 
-from ldpnet.accounting.terms import gradient_lipschitz, gradient_sensitivity
-from ldpnet.data.objective import Objective
-from ldpnet.models.base import LeastSquares, Logistic, Mean, Softmax
+from ldpnet.models.base import enforced_limits
+from ldpnet.models.convex import LeastSquares, Logistic, Mean, Softmax
+from ldpnet.models.objective import Objective
 from ldpnet.records import Records, RowBounds
 
 KINDS = [Mean, LeastSquares, Logistic, Softmax]
@@ -64,10 +64,11 @@ def test_constants_bound_real_gradients(kind, p, clip, clip_norm, bounds, seed):
 
     here = gradients(theta)
     apart = np.linalg.norm(here[:, None] - here, p, axis=-1).max()
-    assert apart <= gradient_sensitivity(model, bounds, dimension, p) + 1e-9
+    assert apart <= enforced_limits(model, bounds, dimension).sensitivity[p] + 1e-9
     moved = np.linalg.norm(gradients(theta + nudge) - here, p, axis=-1)
     assert (
-        moved <= gradient_lipschitz(model, bounds, dimension, p) * np.linalg.norm(nudge, p, axis=1) + 1e-9
+        moved
+        <= enforced_limits(model, bounds, dimension).lipschitz[p] * np.linalg.norm(nudge, p, axis=1) + 1e-9
     ).all()
 
 

@@ -3,7 +3,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from support import COMMAND, data_file, invoke, setup_of, trace_bytes
+from support import COMMAND, data_file, invoke, plan_of, trace_bytes
 
 import ldpnet
 from ldpnet.models.neural import Cnn, EegNet, LeNet
@@ -123,13 +123,13 @@ def test_the_real_data_sets_have_their_published_sizes():
     data_file("mnist")
     data_file("eeg")
     pytest.importorskip("mne")
-    digits = setup_of("attack", settings={"data.test_fraction": 0, "data.max_records": 100}).problem
+    digits = plan_of("attack", settings={"data.test_fraction": 0, "data.max_records": 100}).problem
     assert (digits.test.labels[:5].tolist(), len(digits.test), digits.test.features.max()) == (
         [7, 2, 1, 0, 4],
         10_000,
         1,
     )
-    trials = setup_of("eeg", settings={"data.windows": 1, "data.subjects": [1]}).problem
+    trials = plan_of("eeg", settings={"data.windows": 1, "data.subjects": [1]}).problem
     assert (trials.sizes, len(trials.test), trials.shape) == ([6] * 5, 15, (1, 17, 384))
     with pytest.raises(ldpnet.InputError, match="names a run twice"):
-        setup_of("eeg", settings={"data.train_runs": [1, 1]})
+        plan_of("eeg", settings={"data.train_runs": [1, 1]})

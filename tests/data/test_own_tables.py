@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import zstandard
-from support import FIVE, data_file, setup_of
+from support import FIVE, data_file, plan_of
 
 import ldpnet
 from ldpnet import InputError
@@ -29,7 +29,7 @@ CLEAN = FRAME.to_csv(index=False)
 
 def problem_of(path, model="logistic", **data):
     data = {"file": path, "label": "outcome", "split_seed": 0} | data
-    return setup_of({"topology": {"edges": FIVE}, "data": data, "model": model, "mechanism": "none"}).problem
+    return plan_of({"topology": {"edges": FIVE}, "data": data, "model": model, "mechanism": "none"}).problem
 
 
 def contents(problem):
@@ -210,7 +210,7 @@ def test_real_tables_match_scikit_learn_with_default_steps(name):
     model = {"kind": kind, "l2": 0.001 * (kind == "logistic")}
     config = {"topology": {"edges": FIVE}, "data": {"file": data_file(name)} | options, "model": model}
     config |= {"mechanism": "none", "monitor": {"evaluations": 1}}
-    result, problem = ldpnet.run(config, engine="inline"), setup_of(config).problem
+    result, problem = ldpnet.run(config, engine="inline"), plan_of(config).problem
     rows, labels = (
         np.concatenate([getattr(s, part) for s in problem.shards]) for part in ("features", "labels")
     )

@@ -3,7 +3,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from support import FIVE, invoke, setup_of, trace_bytes
+from support import FIVE, invoke, plan_of, trace_bytes
 
 import ldpnet
 from ldpnet.models.personal import vote
@@ -34,7 +34,7 @@ def test_personal_models_help_send_nothing_and_predict(tmp_path):
         other.delta.tolist(),
     )
     assert result.summary["personal_accuracy"] > 0.9 > result.summary["own_accuracy"]
-    plan = setup_of(DIGITS, personalize={"k": 3}).plans[2]
+    plan = plan_of(DIGITS, personalize={"k": 3}).agents[2]
     parts = [
         {row.tobytes() for row in part.features}
         for part in (plan.shard, plan.personal.validation, plan.personal.test)
@@ -74,12 +74,15 @@ def test_each_layer_travels_on_its_learned_grid_and_the_finest_sets_delta(tmp_pa
     config["data"] = {"name": "digits", "public_fraction": 0.1, "split_seed": 0, "max_records": 200}
     learned = {"kind": "smooth", "grid": 1, "precision": {"bits": 4, "steps": 3}}
     result = ldpnet.run(config, mechanism=learned, out=tmp_path, engine="inline")
-    layers = setup_of(config, mechanism=learned).plans[0].layers
-    assert len(set(layers.scales)) == 8
+    setup = plan_of(config, mechanism=learned)
+    layers = setup.agents[0].layers
+    assert len(set(setup.config.mechanism.layer_scales)) == 8
     assert (
         next(Replay(tmp_path).rounds())[0].frame.parts[0].grid.tolist()
-        == np.repeat(layers.scales, layers.sizes).tolist()
+        == np.repeat(setup.config.mechanism.layer_scales, layers).tolist()
     )
     assert ldpnet.verify(tmp_path).ok
-    uniform = ldpnet.check(config, mechanism={"kind": "smooth", "grid": min(layers.scales)})
+    uniform = ldpnet.check(
+        config, mechanism={"kind": "smooth", "grid": min(setup.config.mechanism.layer_scales)}
+    )
     assert 1 > result.delta[0] == pytest.approx(uniform["agents"][0]["delta"])

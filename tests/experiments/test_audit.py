@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from support import FIVE, invoke, write_config
 
-from ldpnet.agents.plan import Plan
-from ldpnet.agents.stack import Stack
+from ldpnet.agents.group import Group
+from ldpnet.agents.plan import AgentPlan
 
 SHARP = {
     "rounds": 100,
@@ -103,25 +103,24 @@ def test_no_mechanism_crosses(tmp_path, changes, slack):
 
 
 def test_a_dropped_psi_term_is_caught(tmp_path, monkeypatch):
-    monkeypatch.setattr(Plan, "discloses", lambda plan, channel: channel.name == "theta")
+    monkeypatch.setattr(AgentPlan, "discloses", lambda plan, channel: channel.name == "theta")
     status, agents = audited(tmp_path, SHARP, "--runs", 10_000)
     assert (status, agents[4]["crossed"]) == (1, True)
 
 
 def test_a_fresh_draw_per_neighbour_is_caught(tmp_path, monkeypatch):
-    honest, rng = Stack.release, np.random.default_rng(0)
+    honest, rng = Group.release, np.random.default_rng(0)
 
-    def per_neighbour(stack):
-        releases, quantizer = honest(stack), stack.plans[0].mechanism
-        for name, release in stack.releases.items():
-            degrees = np.array([len(plan.links[name].receivers) for plan in stack.plans])
-            for neighbour in range(1, degrees.max()):
-                dither = quantizer.dither(rng.random((2, *release.numbers.shape)))
-                numbers = quantizer.quantize(stack.state[name] / release.grid, dither)
-                releases.append(replace(release, numbers=numbers, senders=degrees > neighbour))
+    def per_neighbour(group):
+        (release,) = releases = honest(group)
+        degrees = np.array([len(p.links[name].receivers) for name in ("theta", "psi") for p in group.plans])
+        for neighbour in range(1, degrees.max()):
+            dither = group.plans[0].mechanism.dither(rng.random((2, *release.numbers.shape)))
+            again = group.encode(release.bundle, group.values(release.bundle), release.grid, dither)
+            releases.append(replace(again, senders=degrees > neighbour))
         return releases
 
-    monkeypatch.setattr(Stack, "release", per_neighbour)
+    monkeypatch.setattr(Group, "release", per_neighbour)
     status, agents = audited(tmp_path, SHARP, "--runs", 10_000)
     assert (status, [agent["crossed"] for agent in agents]) == (1, [True, False, False, False, False])
 

@@ -8,7 +8,7 @@ import pandas as pd
 import psutil
 import pytest
 from scipy import stats
-from support import COMMAND, FIVE, SMALL, eventually, invoke, is_alive, setup_of, write_config
+from support import COMMAND, FIVE, SMALL, eventually, invoke, is_alive, plan_of, write_config
 
 import ldpnet
 
@@ -53,7 +53,7 @@ def test_variants_meet_one_delta_beside_the_yardsticks_and_a_failure_loses_nothi
 
 def test_tuning_never_sees_a_test_row():
     def held(seed, **data):
-        problem = setup_of(
+        problem = plan_of(
             CANCER | {"seed": seed, "data": {"name": "digits", "split_seed": 0, **data}, "model": "softmax"}
         ).problem
         return [
@@ -94,7 +94,7 @@ def test_a_sweep_has_the_means_and_intervals_of_single_runs(tmp_path):
 
 def test_a_killed_sweep_goes_on_where_it_stopped(tmp_path):
     config, lines = (
-        write_config(tmp_path, SMALL | {"rounds": 400, "sweep": {"seeds": 8}}),
+        write_config(tmp_path, SMALL | {"sweep": {"seeds": 2, "over": {"rounds": [400, 401, 402, 403]}}}),
         tmp_path / "out/cells.jsonl",
     )
     with subprocess.Popen([*COMMAND, "sweep", config, "--out", tmp_path / "out", "--jobs", "1"]) as process:

@@ -81,7 +81,7 @@ def test_runs_side_by_side_under_a_long_tmpdir(tmp_path):
 def test_a_class_from_the_users_file_runs_in_processes(tmp_path):
     (tmp_path / "mine.py").write_text(
         "from dataclasses import dataclass\n"
-        "from ldpnet.agents.mechanisms import Rounding\n"
+        "from ldpnet.extend import Rounding\n"
         "@dataclass(frozen=True, kw_only=True)\n"
         "class Nearest(Rounding):\n"
         "    shift: float = 0.0\n"

@@ -13,14 +13,14 @@ from support import FIVE, SMALL, Launched, eventually, invoke, summary_of, trace
 
 import ldpnet
 from ldpnet.runtime.engines.health import Vitals, deadlock
-from ldpnet.transport.trace import open_traces
+from ldpnet.transport.trace import TraceReader
 
 LONG = SMALL | {"rounds": 400_000, "monitor": {"every": 20}, "runtime": {"stall_timeout": 3}}
 MEDIUM = LONG | {"rounds": 4000}
 
 
 def traced_rounds(folder):
-    return [sum(1 for _ in reader) for reader in open_traces(folder / "trace")]
+    return [sum(1 for _ in TraceReader(path)) for path in sorted((folder / "trace").iterdir())]
 
 
 def assert_delta_covers_the_trace(folder):

@@ -3,7 +3,7 @@ from itertools import groupby
 
 import numpy as np
 import pytest
-from support import FIVE, SMALL, data_file, invoke, rounds_of, setup_of, trace_bytes
+from support import FIVE, SMALL, data_file, invoke, plan_of, rounds_of, trace_bytes
 
 import ldpnet
 from ldpnet.randomness import Key
@@ -66,8 +66,8 @@ def test_the_accountant_follows_the_rounds_that_an_agent_took(gradient):
     config = PLAIN | {"faults": {"stragglers": 0.5}, "algorithm": PLAIN["algorithm"] | {"gradient": gradient}}
     active = [
         t
-        for t, (_, releases, _) in enumerate(rounds_of(setup_of(config).plans, 60))
-        if releases[0].senders[1]
+        for t, (_, releases) in enumerate(rounds_of(plan_of(config).agents, 60))
+        if releases[0].senders is None or releases[0].senders[1]
     ]
     costs = []
     for batch in active if gradient == "batch" else [None]:

@@ -6,7 +6,7 @@ import pytest
 from support import ROOT, SMALL, invoke
 
 import ldpnet
-from ldpnet.transport.trace import TraceReader, TraceWriter, trace_path
+from ldpnet.transport.trace import TraceReader, TraceWriter
 
 SEED = 987_654_321
 
@@ -49,20 +49,20 @@ def test_filters(result):
 def test_a_trace_alone_plays_and_holds_no_seed(result, tmp_path):
     copy = shutil.copytree(result.folder / "trace", tmp_path / "copy")
     shutil.rmtree(result.folder)
-    for path in (copy, trace_path(copy, 2)):
+    for path in (copy, copy / "agent-00002.trace"):
         assert "round 60/60" in invoke("replay", path, "--speed", 0).stdout
-    assert str(SEED) not in repr(TraceReader(trace_path(copy, 0)).header)
+    assert str(SEED) not in repr(TraceReader(copy / "agent-00000.trace").header)
     assert invoke("replay", copy, "--verify").exit_code == 2
 
 
 def test_verify_names_the_first_forged_message(result):
     assert invoke("replay", result.folder, "--verify").exit_code == 0
-    path = trace_path(result.folder / "trace", 3)
+    path = result.folder / "trace/agent-00003.trace"
     reader = TraceReader(path)
     rounds = list(reader)
     rounds[57][0] = rounds[57][0][:-1] + bytes([rounds[57][0][-1] ^ 1])
     path.unlink()
-    writer = TraceWriter(path.parent, reader.header)
+    writer = TraceWriter(path, reader.header)
     for frames in rounds:
         writer.append(frames)
     writer.close()
@@ -72,7 +72,7 @@ def test_verify_names_the_first_forged_message(result):
 
 
 def test_verify_tells_a_cut_file_from_a_damaged_one(result):
-    path = trace_path(result.folder / "trace", 1)
+    path = result.folder / "trace/agent-00001.trace"
     whole = path.read_bytes()
     path.write_bytes(whole[:-500])
     verdict = ldpnet.verify(result.folder)

@@ -1,20 +1,18 @@
 """Random graphs, faults, schedules and crashes, in one process. SOAK_SEEDS=0:5000 runs more, or one again."""
 
 import os
-from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import setup_of, trace_bytes
+from support import plan_of, trace_bytes
 
 import ldpnet
-from ldpnet.accounting.tally import Tally
-from ldpnet.runtime.crew import Crew
-from ldpnet.runtime.forecast import forecast
-from ldpnet.runtime.launch import open_run
+from ldpnet.runtime.launch import new_run
+from ldpnet.runtime.loop import RoundLoop
+from ldpnet.runtime.monitor import Monitor
+from ldpnet.runtime.resume import resumed_run
+from ldpnet.runtime.session import Ending
 from ldpnet.runtime.telemetry import Report
-from ldpnet.store.folder import RunFolder, claim_folder
 
 ROUNDS = 40
 
@@ -59,79 +57,63 @@ def random_config(rng):
     }
 
 
-class Simulation:
-    """Agents move in random order, frames arrive in random order, and at times everything crashes."""
+class Attempt:
+    """The engines' own loop and monitor. Agents move in random order, and frames arrive in random order."""
 
-    def __init__(self, job):
-        self.job, self.saved, self.sent = job, defaultdict(dict), {}
-        self.restart()
-
-    def restart(self):
-        whole = max(
-            (t for t, parts in self.saved.items() if len(parts) == len(self.job.agents)), default=None
-        )
-        self.crews = [
-            Crew([replace(a, saved=self.saved[whole].get(i))], lambda: False)
-            for i, a in enumerate(self.job.agents)
-        ]
-        self.tallies = [Tally(terms) for terms in self.job.terms]
-        for plan, tally in zip(self.job.plans, self.tallies, strict=True):
-            tally.add_expected(plan, whole or 0)
+    def __init__(self, session, sent):
+        self.monitor, self.sent = Monitor(session), sent
+        self.loops = [RoundLoop([start], lambda: False) for start in session.starts()]
+        self.running = {i: loop.exchanges(lambda _: True, self.report) for i, loop in enumerate(self.loops)}
         self.waiting, self.in_transit = set(), []
 
-    def step(self, index):
-        crew, plan = self.crews[index], self.job.plans[index]
-        if index not in self.waiting and crew.stack.round < ROUNDS:
-            tick, frames = crew.stack.tick, crew.release()[1][0]
-            assert self.sent.setdefault((index, tick), frames) == frames, "a round was drawn twice"
-            for audience, frame in zip(crew.outbox.audiences[0], frames, strict=True):
-                self.in_transit += [(receiver, frame) for receiver in audience.receivers]
-            self.waiting.add(index)
-        elif index in self.waiting and crew.inboxes[0].is_complete():
-            self.waiting.remove(index)
-            if crew.advance(crew.inboxes[0].mix()):
-                self.account(index, crew.reports()[0])
-        delay = (
-            max(
-                (
-                    link.delay + link.jitter + bool(link.reorder) + bool(link.duplicate)
-                    for link in plan.incoming.values()
-                ),
-                default=0,
-            )
-            * plan.algorithm.exchanges
-        )
-        assert crew.inboxes[0].queued <= len(plan.in_neighbours) * (plan.agents + 2 * delay), "a queue grew"
-        assert crew.inboxes[0].malformed == 0
+    def report(self, report):
+        self.monitor.accept(Report.decode(report.encode()))
 
-    def account(self, index, report):
-        report, before = Report.decode(report.encode()), self.tallies[index].loss().bound
-        self.tallies[index].add(report.ledger)
-        assert self.tallies[index].loss().bound >= before * (1 - 1e-12), "δ fell"
-        if report.checkpoint:
-            self.saved[report.checkpoint["round"]][index] = report.checkpoint
+    def move(self, rng):
+        if self.in_transit:
+            receiver, frame = self.in_transit.pop(rng.integers(len(self.in_transit)))
+            self.loops[receiver].mailbox.accept(frame)
+        index = list(self.running)[rng.integers(len(self.running))]
+        loop = self.loops[index]
+        assert loop.mailbox.queued <= len(self.loops) * len(loop.group.plans[0].in_neighbours), "a queue grew"
+        if index in self.waiting:
+            if not loop.mailbox.is_complete():
+                return
+            loop.mailbox.deliver()
+        if (exchange := next(self.running[index], None)) is None:
+            del self.running[index]
+            loop.close()
+            self.report(loop.final_report())
+            return
+        _, (frames,) = exchange
+        assert self.sent.setdefault((index, loop.group.tick), frames) == frames, "a round was drawn twice"
+        for audience, frame in zip(loop.outbox.audiences[0], frames, strict=True):
+            self.in_transit += [(receiver, frame) for receiver in audience.receivers]
+        self.waiting.add(index)
+
+    def run(self, rng, moves):
+        while self.running and moves:
+            self.move(rng)
+            moves -= 1
 
 
 @pytest.mark.parametrize("seed", range(*map(int, os.environ.get("SOAK_SEEDS", "0:25").split(":"))))
 def test_soak(tmp_path, seed):
     print(f"To repeat: SOAK_SEEDS={seed}:{seed + 1}")
-    rng = np.random.default_rng(seed)
+    rng, sent = np.random.default_rng(seed), {}
     config = random_config(rng)
-    expected, setup = ldpnet.run(config, out=tmp_path / "inline", engine="inline"), setup_of(config)
-    run = Simulation(open_run(setup, forecast(setup), RunFolder(claim_folder(tmp_path / "soak", ""))))
-    crashes = rng.integers(100 * len(run.crews), size=3).tolist()
-    for move in range(10**6):
-        if all(crew.stack.round == ROUNDS for crew in run.crews):
-            break
-        if move in crashes:
-            run.restart()
-        if run.in_transit:
-            receiver, frame = run.in_transit.pop(rng.integers(len(run.in_transit)))
-            run.crews[receiver].inboxes[0].accept(frame)
-        run.step(int(rng.integers(len(run.crews))))
-    for index, crew in enumerate(run.crews):
-        crew.close()
-        run.account(index, crew.reports(final=True)[0])
-    assert trace_bytes(tmp_path / "soak") == trace_bytes(tmp_path / "inline")
-    assert [crew.stack.state["theta"][0].tolist() for crew in run.crews] == expected.theta.tolist()
-    assert [tally.loss().delta for tally in run.tallies] == pytest.approx(expected.delta)
+    expected = ldpnet.run(config, out=tmp_path / "inline", engine="inline")
+    with new_run(plan_of(config), tmp_path / "soak", "") as launch:
+        folder = launch.folder
+    for moves in (*rng.integers(40 * len(expected.agents), size=3), 10**6):  # All but the last crash.
+        with resumed_run(folder) as launch:
+            attempt = Attempt(launch.session, sent)
+            attempt.run(rng, moves)
+    summary = attempt.monitor.finish(Ending("complete"))
+    result = ldpnet.load(folder.path)
+    assert trace_bytes(folder.path) == trace_bytes(tmp_path / "inline")
+    assert (result.theta.tolist(), summary.malformed_frames) == (expected.theta.tolist(), 0)
+    assert result.delta == pytest.approx(expected.delta)
+    assert (np.diff(result.metrics["delta"], axis=0) >= -1e-12).all(), "δ fell"
+    for name in ("lost", "late", "skipped", "bytes_sent"):
+        assert result.metrics[name].tolist() == expected.metrics[name].tolist()

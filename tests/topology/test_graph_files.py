@@ -2,7 +2,7 @@ import gzip
 
 import networkx as nx
 import pytest
-from support import SMALL, data_file, setup_of
+from support import SMALL, data_file, plan_of
 
 from ldpnet import InputError
 
@@ -11,7 +11,7 @@ LIST = "a b\nb c\nc d\nd a\na c\n"
 
 
 def network_of(path, **options):
-    return setup_of(SMALL | {"topology": {"file": path, **options}, "algorithm": {"step": 0.01}}).network
+    return plan_of(SMALL | {"topology": {"file": path, **options}, "algorithm": {"step": 0.01}}).network
 
 
 def arcs_in(folder, content, name="net", **options):

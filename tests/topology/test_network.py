@@ -1,7 +1,7 @@
 import networkx as nx
 import numpy as np
 import pytest
-from support import FIVE, SMALL, setup_of
+from support import FIVE, SMALL, plan_of
 
 from ldpnet import InputError
 from ldpnet.topology.gains import gain_table
@@ -21,9 +21,7 @@ def test_five_agent_graph_has_the_reference_weights():
 
 
 def test_spectral_gap_of_a_directed_ring():
-    assert network([(i, (i + 1) % 8) for i in range(8)]).spectral_gap() == pytest.approx(
-        1 - np.cos(np.pi / 8)
-    )
+    assert network([(i, (i + 1) % 8) for i in range(8)]).spectral_gap == pytest.approx(1 - np.cos(np.pi / 8))
 
 
 @pytest.mark.parametrize("kind", ["online", "exact"])
@@ -53,14 +51,14 @@ def test_missing_root_names_those_cut_off():
     ],
 )
 def test_generated_graphs(topology, agents, edges):
-    built = setup_of(SMALL, graph=topology, settings={"algorithm.eigenvector": "none"}).network
+    built = plan_of(SMALL, graph=topology, settings={"algorithm.eigenvector": "none"}).network
     assert (built.size, built.theta.nnz, len(built.roots)) == (agents, edges, agents)
 
 
 def test_own_weights_are_used_and_checked():
-    built = setup_of(SMALL, graph=[["a", "b", 0.2], ["b", "a", 0.7]]).network
+    built = plan_of(SMALL, graph=[["a", "b", 0.2], ["b", "a", 0.7]]).network
     assert (built.r.tolist(), built.c.tolist()) == ([0.7, 0.2], [0.2, 0.7])
     with pytest.raises(InputError, match=r"into agent 0 sum to 1\.2"):
-        setup_of(SMALL, graph=[[1, 0, 0.6], [2, 0, 0.6], [0, 1, 0.1], [0, 2, 0.1]])
+        plan_of(SMALL, graph=[[1, 0, 0.6], [2, 0, 0.6], [0, 1, 0.1], [0, 2, 0.1]])
     with pytest.raises(InputError, match="has no weight"):
-        setup_of(SMALL, graph=[[0, 1, 0.5], [1, 0]])
+        plan_of(SMALL, graph=[[0, 1, 0.5], [1, 0]])

@@ -1,18 +1,21 @@
 import pytest
-from support import SMALL, setup_of
+from support import SMALL, plan_of
 
 import ldpnet
 from ldpnet import InputError
-from ldpnet.transport.trace import TraceReader, TraceWriter, trace_header, trace_path
+from ldpnet.transport.header import TraceHeader
+from ldpnet.transport.records import MAGIC, record
+from ldpnet.transport.trace import TraceReader, TraceWriter
 
-HEADER = trace_header(setup_of(SMALL).plans[0], range(5), {})
+HEADER = TraceHeader.of(plan_of(SMALL).agents[0], range(5), {})
 FRAMES = [[bytes([n]) * n] for n in range(1, 6)]
 
 
 @pytest.fixture
 def written(tmp_path):
     """The file, and its size after each round."""
-    writer, path, sizes = TraceWriter(tmp_path, HEADER), trace_path(tmp_path, 0), []
+    path = tmp_path / "trace"
+    writer, sizes = TraceWriter(path, HEADER), []
     for frames in FRAMES:
         writer.append(frames)
         sizes.append(path.stat().st_size)
@@ -44,9 +47,9 @@ def test_other_files_and_newer_formats_are_refused(tmp_path):
     (tmp_path / "notes").write_text("hello, world")
     with pytest.raises(InputError, match="not an ldpnet record file"):
         TraceReader(tmp_path / "notes")
-    TraceWriter(tmp_path, HEADER | {"format": 99}).close()
+    (tmp_path / "newer").write_bytes(MAGIC + record(HEADER.as_record() | {"format": 99}))
     with pytest.raises(InputError, match="trace format 99"):
-        TraceReader(trace_path(tmp_path, 0))
+        TraceReader(tmp_path / "newer")
 
 
 def test_seeking_finds_what_reading_from_the_start_finds(tmp_path):

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import SMALL, setup_of
+from support import SMALL, plan_of
 
-from ldpnet.transport.inbox import Inbox
+from ldpnet.agents.group import Group
+from ldpnet.transport.mailbox import Mailbox
 from ldpnet.transport.wire import MalformedFrame, decode, encode, pack_part
 
 
@@ -30,7 +31,7 @@ def test_frame_is_plain_msgpack():
     assert msgpack.unpackb(frame) == [1, 3, 9, [[1, 1, 0.5, b"\x01\xfe"]]]
 
 
-PLAN = setup_of(SMALL).plans[1]
+PLAN = plan_of(SMALL).agents[1]
 GOOD = [1, 0, 0, [[0, 1, 0.5, b"\x02\x04"]]]
 NAN = np.array([np.nan, 0]).tobytes()
 
@@ -52,20 +53,24 @@ NAN = np.array([np.nan, 0]).tobytes()
     ],
 )
 def test_malformed_frames_are_counted_and_leave_no_mark(frame):
-    inbox = Inbox(PLAN)
-    inbox.accept(msgpack.packb(frame))
-    assert (inbox.malformed, inbox.is_complete()) == (1, False)
-    inbox.accept(msgpack.packb(GOOD))
-    inbox.accept(msgpack.packb(GOOD))
-    assert inbox.malformed == 2
-    assert inbox.mix()["theta"].tolist() == [[0.5, 1]]
+    group = Group([PLAN])
+    mailbox = Mailbox(group)
+    mailbox.accept(msgpack.packb(frame))
+    assert (mailbox.malformed[0], mailbox.is_complete()) == (1, False)
+    mailbox.accept(msgpack.packb(GOOD))
+    mailbox.accept(msgpack.packb(GOOD))
+    assert mailbox.malformed[0] == 2
+    group.release()
+    mailbox.deliver()
+    group.open_inboxes[0].mix_into(mixed := {})
+    assert mixed["theta"].tolist() == [[0.5, 1]]
 
 
 @given(st.binary(max_size=40))
 def test_random_bytes_are_dropped(data):
-    inbox = Inbox(PLAN)
-    inbox.accept(data)
-    assert inbox.malformed == 1
+    mailbox = Mailbox(Group([PLAN]))
+    mailbox.accept(data)
+    assert mailbox.malformed[0] == 1
 
 
 @pytest.mark.parametrize("count", [16, 200, 5000])

@@ -1,13 +1,14 @@
 import io
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from rich.console import Console
 from support import SMALL, invoke, write_config
 
 from ldpnet.store.follow import Update
-from ldpnet.store.metrics import Metric
+from ldpnet.store.metrics import Evaluation
 from ldpnet.views import text
 from ldpnet.views.board import Board
 from ldpnet.views.live import render
@@ -40,8 +41,10 @@ def test_names_stay_text(tmp_path):
 def test_live_view_fits_and_shows_the_worst_agent(width, height):
     board = Board("run", [f"n{i}" for i in range(100)], 1000)
     for t in (100, 200):
-        metrics = [Metric(t, i, i / 200, i / 200, 1 / t, 0, 0.1, 0.9, seconds=t / 10) for i in range(100)]
-        board.apply(Update([metrics]))
+        alike = {"gap": 1 / t, "consensus_error": 0.1, "accuracy": 0.9, "seconds": t / 10, "bytes_sent": 0}
+        columns = {name: np.full(100, value) for name, value in alike.items()}
+        columns["delta"] = columns["delta_bound"] = np.arange(100) / 200
+        board.apply(Update([Evaluation(t, 100, columns)]))
     console = Console(file=io.StringIO(), width=width)
     console.print(render(board, width, height))
     screen = console.file.getvalue()

@@ -19,8 +19,8 @@ from typing import Any
 
 from ldpnet.errors import RunError, needing
 from ldpnet.runtime.engines.agent_process import agent_main
-from ldpnet.runtime.engines.control import ChildStart
-from ldpnet.runtime.job import Cluster
+from ldpnet.runtime.engines.commission import Cluster
+from ldpnet.runtime.engines.control import Lifeline
 from ldpnet.threads import ONE_BLAS_THREAD
 from ldpnet.transport.site import Site
 from ldpnet.transport.sockets import new_keys
@@ -87,7 +87,7 @@ def site_for(ray: Any, cluster: Cluster, given: Site) -> Site:
 class Berth:
     """The actor. It runs one agent in a thread, and relays that agent's control pipe."""
 
-    def start(self, start: ChildStart) -> tuple[int, str]:
+    def start(self, start: Lifeline) -> tuple[int, str]:
         import ray
 
         self._ours, theirs = multiprocessing.Pipe()
@@ -109,7 +109,7 @@ class Berth:
 class RemoteProcess:
     """To the supervisor it is a process with a pipe. A lost actor shows as an empty message."""
 
-    def __init__(self, ray: Any, start: ChildStart) -> None:
+    def __init__(self, ray: Any, start: Lifeline) -> None:
         self.pid = 0
         self.host = "that was to run it"
         self.exitcode = None
@@ -119,7 +119,7 @@ class RemoteProcess:
         portable = start._replace(connection=None)  # type: ignore[arg-type]
         threading.Thread(target=self._relay_reports, args=(portable,), daemon=True).start()
 
-    def _place(self, start: ChildStart) -> None:
+    def _place(self, start: Lifeline) -> None:
         """For some seconds after a node has died, Ray still sends actors there."""
         for attempts_left in reversed(range(PLACING_ATTEMPTS)):
             self._actor = (
@@ -135,7 +135,7 @@ class RemoteProcess:
                     raise
                 time.sleep(POLL_SECONDS * 3)
 
-    def _relay_reports(self, start: ChildStart) -> None:
+    def _relay_reports(self, start: Lifeline) -> None:
         try:
             self._place(start)
             threading.Thread(target=self._relay_orders, daemon=True).start()

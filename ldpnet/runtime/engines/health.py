@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import psutil
 
 from ldpnet.errors import listing
+from ldpnet.runtime.engines.messages import Phase
 
 SLOW_ROUND_SECONDS = 10.0
 START_SECONDS = 120.0
@@ -21,14 +22,14 @@ class Vitals:
     label: str
     pid: int
     round: int = 0
-    phase: str = "unborn"
+    phase: Phase = "unborn"
     waiting_for: list[int] = field(default_factory=list)
     heard_at: float = 0.0
     moved_at: float = 0.0
     cpu_seconds: float = 0.0
     called_slow: bool = False
 
-    def beat(self, now: float, round_: int, phase: str, waiting_for: list[int]) -> None:
+    def beat(self, now: float, round_: int, phase: Phase, waiting_for: list[int]) -> None:
         if (round_, phase) != (self.round, self.phase):
             self.moved_at = now
         self.heard_at, self.round, self.phase, self.waiting_for = now, round_, phase, waiting_for

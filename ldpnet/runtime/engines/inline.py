@@ -1,81 +1,74 @@
-"""The inline engine: all agents as one stack in this process, with the bytes of the process engine."""
+"""The inline engine: all agents as one group in this process, with the bytes of the process engine."""
 
 import os
 import traceback
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ldpnet.agents.algorithm import Heard
-from ldpnet.agents.mixing import Mixers
 from ldpnet.errors import AgentError, Cancelled
-from ldpnet.runtime.crew import Crew
-from ldpnet.runtime.job import Ending, Job
+from ldpnet.runtime.accountant import Worked
+from ldpnet.runtime.loop import RoundLoop
 from ldpnet.runtime.monitor import Monitor
+from ldpnet.runtime.session import Ending, Session
 from ldpnet.runtime.signals import StopRequest
-from ldpnet.transport.wire import decode
+from ldpnet.runtime.telemetry import Report
+from ldpnet.store.documents import Summary
+from ldpnet.store.metrics import Evaluation
 
 TRACE_BUFFER_BYTES = 1 << 18
 ALL_BUFFERS_BYTES = 1 << 29
 
 
-def run_inline(job: Job, stop: StopRequest) -> None:
+def run_inline(sessions: Sequence[Session], stop: StopRequest) -> list[tuple[Summary, Sequence[Evaluation]]]:
+    """Several sessions that differ only in their seed, and have no folders, run as one group and end alike.
+
+    Each gives its summary, and the evaluations that it has written nowhere.
+    """
     # Agent processes have one BLAS thread, and a sum split over threads may round differently.
     with threadpool_limits(1), np.errstate(all="ignore"):
-        _run(job, stop)
+        return _run(sessions, stop)
 
 
-def _run(job: Job, stop: StopRequest) -> None:
-    plans, folder = job.plans, job.folder
-    # Only if every frame is fresh can all inboxes be one matrix product.
-    mix = Mixers(plans) if all(plan.is_steady for plan in plans) else None
-    crew, monitor = (
-        Crew(
-            job.agents,
-            lambda: stop.requested,
-            mix is None,
-            min(TRACE_BUFFER_BYTES, ALL_BUFFERS_BYTES // len(plans)),
-        ),
-        Monitor(job),
+def _run(sessions: Sequence[Session], stop: StopRequest) -> list[tuple[Summary, Sequence[Evaluation]]]:
+    starts, folder = [start for session in sessions for start in session.starts()], sessions[0].folder
+    agents = len(starts) // len(sessions)
+    loop = RoundLoop(
+        starts, lambda: stop.requested, False, min(TRACE_BUFFER_BYTES, ALL_BUFFERS_BYTES // agents)
     )
-    stack, pids = crew.stack, [os.getpid()] * len(plans)
-    folder.log("info", f"started {len(plans)} agents inline", {"event": "started", "pids": pids})
+    monitors, group, pids = list(map(Monitor, sessions)), loop.group, [os.getpid()] * agents
+
+    def tell_monitors(report: Report) -> None:
+        worked: Worked = {}
+        for place, monitor in enumerate(monitors):
+            monitor.accept(report.part(slice(place * agents, (place + 1) * agents)), worked)
+
+    if folder:
+        folder.log("info", f"started {agents} agents inline", event="started", pids=pids)
     try:
-        crew.begin()
-        while stack.round < plans[0].rounds and (stack.exchange or not stop.requested):
-            releases, frames = crew.release()
-            if crew.advance(mix(releases) if mix else _through_inboxes(crew, frames)):
-                monitor.accept(crew.reports())
-        ending = Ending("complete" if stack.round == plans[0].rounds else "interrupted", pids=pids)
+        for releases, frames in loop.exchanges(lambda _: not stop.requested, tell_monitors):
+            if loop.needs_frames:
+                _post(loop, frames)
+            else:
+                group.hear(releases)
+        ending = Ending("complete" if group.round == starts[0].plan.rounds else "interrupted")
     except Cancelled:
-        ending = Ending("interrupted", pids=pids)
+        ending = Ending("interrupted")
     except AgentError as error:
-        folder.output.write_text(traceback.format_exc(), encoding="utf-8")
-        ending = Ending(
-            "failed",
-            error.cause,
-            error.agent,
-            error.round,
-            exposed=[error.agent] * error.revealing,
-            pids=pids,
-        )
+        if folder:
+            folder.output.write_text(traceback.format_exc(), encoding="utf-8")
+        exposed = [error.agent] if error.revealing else []
+        ending = Ending("failed", error.cause, error.agent, error.round, exposed=exposed)
     finally:
-        crew.close()
-    monitor.accept(crew.reports(final=True))
-    monitor.finish(ending)
+        loop.close()
+    tell_monitors(loop.final_report())
+    return [(monitor.finish(replace(ending, pids=pids)), monitor.recorder.unwritten) for monitor in monitors]
 
 
-def _through_inboxes(crew: Crew, frames: list[list[bytes]]) -> Heard:
-    wary = crew.stack.plans[0].wary
-    for audiences, own in zip(crew.outbox.audiences, frames, strict=True):
-        for audience, data in zip(audiences, own, strict=True):
-            frame = None if wary else decode(data)
-            for inbox in (crew.inboxes[receiver] for receiver in audience.receivers):
-                if frame:
-                    inbox.hold(frame)
-                else:
-                    inbox.accept(data)
-    rows = [inbox.mix() for inbox in crew.inboxes]
-    heard = Heard((name, np.concatenate([row[name] for row in rows])) for name in rows[0])
-    heard.each = {name: [row.each[name][0] for row in rows] for name in rows[0].each}
-    return heard
+def _post(loop: RoundLoop, frames: list[list[bytes]]) -> None:
+    for row, (plan, audiences) in enumerate(zip(loop.group.plans, loop.outbox.audiences, strict=True)):
+        for audience, frame in zip(audiences, frames[row], strict=True):
+            loop.mailbox.accept(frame, [row - plan.index + receiver for receiver in audience.receivers])
+    loop.mailbox.deliver()

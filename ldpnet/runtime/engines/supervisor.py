@@ -17,19 +17,35 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from ldpnet.errors import RunError
+from ldpnet.runtime.engines import messages
 from ldpnet.runtime.engines.agent_process import agent_main
-from ldpnet.runtime.engines.control import ChildStart
+from ldpnet.runtime.engines.commission import EXPLAINED, Commission
+from ldpnet.runtime.engines.control import Lifeline
 from ldpnet.runtime.engines.forking import Forked
 from ldpnet.runtime.engines.health import Vitals, deadlock
 from ldpnet.runtime.engines.limits import raise_descriptor_limit
+from ldpnet.runtime.engines.messages import (
+    Abort,
+    Beat,
+    Checkpointed,
+    Done,
+    Exit,
+    Failed,
+    Go,
+    Message,
+    Pause,
+    Paused,
+    Ready,
+    Resend,
+    Stop,
+)
 from ldpnet.runtime.engines.monitor_process import monitor_main
-from ldpnet.runtime.job import Commission, Ending
-from ldpnet.transport.records import pack, unpack
+from ldpnet.runtime.session import Ending
 
 TICK_SECONDS = 0.1
 ABORT_SECONDS = 2.0
@@ -38,7 +54,13 @@ MOST_RESTARTS = 10
 BEAT_SECONDS = 0.5
 REMOTE_SLACK = 4.0
 # Each forked agent would otherwise load these for itself.
-PRELOADED = ("ldpnet.agents.catalogue", "ldpnet.models.neural", "numpy.random")
+PRELOADED = (
+    "ldpnet.agents.algorithms.catalogue",
+    "ldpnet.agents.mechanisms.catalogue",
+    "ldpnet.agents.overlays.faults",
+    "ldpnet.models.catalogue",
+    "numpy.random",
+)
 
 
 @dataclass
@@ -46,7 +68,7 @@ class Child:
     process: Any
     connection: Connection
     vitals: Vitals
-    address: str | None = None
+    address: str = ""
     begun: int | None = None
     finished_rounds: int | None = None
     gone: bool = False
@@ -56,10 +78,10 @@ class Child:
     def settled(self) -> bool:
         return self.gone or self.finished_rounds is not None
 
-    def order(self, kind: str, **fields: Any) -> None:
+    def order(self, message: Message) -> None:
         if not self.gone:
             with contextlib.suppress(OSError):  # Its death shows as the end of its pipe.
-                self.connection.send_bytes(pack({"kind": kind, **fields}))
+                self.connection.send_bytes(messages.encode(message))
 
     def kill(self) -> None:
         self.gone = True
@@ -69,9 +91,10 @@ class Child:
 class Supervisor:
     def __init__(self, commission: Commission, ray: Any = None) -> None:
         self.stop_requested = False
+        self.monitor_failure: str | None = None
         self._ray = ray
         # Many processes on few cores take their turns slowly, and their heartbeats would crowd the work out.
-        self._slack = max(1.0, len(commission.names) / 200, REMOTE_SLACK * bool(ray))
+        self._slack = max(1.0, len(commission.names) / 200, REMOTE_SLACK if ray else 0)
         self._selector = selectors.DefaultSelector() if sys.platform != "win32" else None
         self._commission = commission
         self._children: list[Child] = []
@@ -87,12 +110,12 @@ class Supervisor:
 
     def start_children(self) -> None:
         commission = self._commission
-        self._children.append(self._start("the monitor", monitor_main, commission.pickled_job))
-        for name, job in zip(commission.names, commission.pickled_agents, strict=True):
+        self._children.append(self._start("the monitor", monitor_main, commission.pickled_session))
+        for name, job in zip(commission.names, commission.pickled_starts, strict=True):
             self._children.append(self._start(f"agent {name}", agent_main, job))
         self._monitor, *self._agents = self._children
 
-    def _start(self, label: str, main: Callable[[ChildStart], None], job: bytes, restarts: int = 0) -> Child:
+    def _start(self, label: str, main: Callable[[Lifeline], None], job: bytes, restarts: int = 0) -> Child:
         commission = self._commission
         method = (
             "spawn" if restarts or self._ray else commission.start_method
@@ -101,7 +124,7 @@ class Supervisor:
         ours, theirs = context.Pipe()
         self._descriptors.append(ours.fileno())
         inherited = self._descriptors if method == "fork" else []
-        start = ChildStart(
+        start = Lifeline(
             theirs,
             inherited,
             job,
@@ -159,25 +182,26 @@ class Supervisor:
             f"{'ray' if self._ray else commission.start_method}, "
             f"{'ipc' if commission.site.ipc_folder else 'tcp'}"
         )
-        means += ", CURVE" * bool(commission.site.keys)
+        if commission.site.keys:
+            means += ", CURVE"
         message = f"started {len(self._agents)} agent processes and a monitor ({means})"
-        commission.folder.log("info", message, fields)
+        commission.folder.log("info", message, **fields)
 
     def _send_off(self, index: int) -> None:
         peers = [(receiver, self._agents[receiver].address) for receiver in self._commission.receivers[index]]
-        self._agents[index].order("start", peers=peers, monitor=self._monitor.address)
+        self._agents[index].order(Go(peers, self._monitor.address))
 
     def _restart(self, dead: Child, cause: str) -> None:
         index = self._agents.index(dead)
         child = self._start(
-            dead.vitals.label, agent_main, self._commission.pickled_agents[index], dead.restarts + 1
+            dead.vitals.label, agent_main, self._commission.pickled_starts[index], dead.restarts + 1
         )
         child.address = dead.address  # Until it has a new one, so that others can be sent off meanwhile.
         self._agents[index] = self._children[index + 1] = child
         self._returning.add(index)
         fields = {"event": "restarted", "agent": index, "pid": child.vitals.pid}
         self._commission.folder.log(
-            "warning", f"{dead.vitals.label} died ({cause}) and is being restarted", fields
+            "warning", f"{dead.vitals.label} died ({cause}) and is being restarted", **fields
         )
 
     def _welcome_back(self, index: int) -> None:
@@ -185,32 +209,35 @@ class Supervisor:
         self._send_off(index)
         for sender, receivers in zip(self._agents, self._commission.receivers, strict=True):
             if index in receivers:
-                sender.order("resend", receiver=index, address=self._agents[index].address)
+                sender.order(Resend(index, self._agents[index].address))
 
     def _stop_together(self) -> None:
         agents = self._agents
         for agent in agents:
-            agent.order("pause")
+            agent.order(Pause())
         if self._until(lambda: all(agent.begun is not None for agent in agents), STOP_SECONDS):
             last = min(max(agent.begun or 0 for agent in agents), self._commission.rounds)
             self._commission.folder.log("info", f"interrupted: all agents stop after {last} rounds")
             for agent in agents:
-                agent.order("stop", round=last)
+                agent.order(Stop(last))
             self._until(lambda: all(agent.settled for agent in agents), STOP_SECONDS)
 
     def _abort_stragglers(self) -> None:
         for agent in self._agents:
-            agent.order("abort")
+            agent.order(Abort())
         self._until(lambda: all(a.settled for a in self._agents), ABORT_SECONDS, despite_failure=True)
 
     def _have_summary_written(self) -> None:
         complete = all(agent.finished_rounds == self._commission.rounds for agent in self._agents)
         ending = self._failure or Ending("complete" if complete else "interrupted")
-        fields = asdict(ending) | {"pids": [agent.process.pid for agent in self._agents]}
-        fields["exposed"] = self._exposed
-        fields["restarted"] = [index for index, agent in enumerate(self._agents) if agent.restarts]
-        reporting = [index for index, agent in enumerate(self._agents) if not agent.gone]
-        self._monitor.order("finish", ending=fields, reporting=reporting)
+        ending = replace(
+            ending,
+            exposed=self._exposed,
+            pids=[agent.process.pid for agent in self._agents],
+            restarted=[index for index, agent in enumerate(self._agents) if agent.restarts],
+            reporting=[index for index, agent in enumerate(self._agents) if not agent.gone],
+        )
+        self._monitor.order(ending)
         self._until(lambda: self._monitor.settled, despite_failure=True)
 
     def _until(
@@ -243,34 +270,34 @@ class Supervisor:
         self._ticked_at = moment
         for child in ready:
             try:
-                self._hear(child, unpack(child.connection.recv_bytes()))
+                self._hear(child, messages.decode(child.connection.recv_bytes()))
             except (EOFError, OSError, ValueError):
                 self._bury(child)
         if self._now - self._examined_at >= 5 * TICK_SECONDS:
             self._examined_at = self._now
             self._examine()
 
-    def _hear(self, child: Child, message: dict[str, Any]) -> None:
-        match message["kind"]:
-            case "beat":
-                child.vitals.beat(self._now, message["round"], message["phase"], message["waiting_for"])
-            case "ready":
-                child.address = message["address"]
+    def _hear(self, child: Child, message: Message) -> None:
+        match message:
+            case Beat(round_, phase, waiting_for):
+                child.vitals.beat(self._now, round_, phase, waiting_for)
+            case Ready(address):
+                child.address = address
                 if child.restarts:
                     self._welcome_back(self._agents.index(child))
-            case "checkpointed" if self._commission.restartable and not self._returning:
+            case Checkpointed() if self._commission.restartable and not self._returning:
                 for agent in self._agents:
-                    agent.order("checkpointed", round=message["round"])
-            case "paused":
-                child.begun = message["begun"]
-            case "done":
-                child.finished_rounds = message["rounds"]
-            case "failed":
-                self._fail(
-                    child, "failed", message["cause"], message["round"], message.get("revealing", False)
-                )
+                    agent.order(message)
+            case Paused(begun):
+                child.begun = begun
+            case Done(rounds):
+                child.finished_rounds = rounds
+            case Failed(round_, cause, revealing, resumable):
+                self._fail(child, "failed", cause, round_, resumable)
                 if child is self._monitor:
                     child.kill()
+                elif revealing:
+                    self._exposed.append(self._agents.index(child))
 
     def _bury(self, child: Child) -> None:
         child.gone = True
@@ -309,19 +336,18 @@ class Supervisor:
             self._fail(self._agents[stuck[0]], "stalled", stuck[1])
 
     def _fail(
-        self, child: Child, verb: str, cause: str, round_: int | None = None, revealing: bool = False
+        self, child: Child, verb: str, cause: str, round_: int | None = None, resumable: bool = True
     ) -> None:
         if child is self._monitor:
             ending = Ending("failed", f"the monitor {verb}: {cause}")
-            print(ending.cause, file=sys.stderr, flush=True)  # The launcher then writes the summary.
+            self.monitor_failure = ending.cause
         else:
-            ending = Ending("failed", cause, self._agents.index(child), round_, verb)
-            self._exposed += [self._agents.index(child)] * revealing
+            ending = Ending("failed", cause, self._agents.index(child), round_, verb, resumable)
         self._failure = self._failure or ending
 
     def reap(self) -> None:
         for child in self._children:
-            child.order("exit")
+            child.order(Exit())
         deadline = time.monotonic() + self._slack
         for child in self._children:
             child.process.join(max(0, deadline - time.monotonic()))
@@ -342,7 +368,12 @@ def main() -> None:
             commission = replace(commission, site=site_for(ray, commission.cluster, commission.site))
             _supervise(Supervisor(commission, ray), commission)
     except RunError as error:
-        sys.exit(str(error))
+        _exit_saying(str(error))
+
+
+def _exit_saying(cause: str) -> None:
+    print(cause, file=sys.stderr, flush=True)  # The launcher then writes the summary.
+    sys.exit(EXPLAINED)
 
 
 def _supervise(supervisor: Supervisor, commission: Commission) -> None:
@@ -367,6 +398,8 @@ def _supervise(supervisor: Supervisor, commission: Commission) -> None:
         supervisor.reap()
         if commission.site.ipc_folder:
             shutil.rmtree(commission.site.ipc_folder, ignore_errors=True)
+    if supervisor.monitor_failure:
+        _exit_saying(supervisor.monitor_failure)
 
 
 if __name__ == "__main__":

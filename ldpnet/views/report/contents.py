@@ -5,24 +5,28 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from rich.text import Text
 
+from ldpnet.config.source import to_yaml
 from ldpnet.errors import InputError
-from ldpnet.experiments.pool import read_outcomes
-from ldpnet.experiments.study import OUTCOMES
-from ldpnet.planning.load import plain_yaml
-from ldpnet.store.folder import RunFolder, read_json
+from ldpnet.models.metrics import COLUMNS
+from ldpnet.store.documents import Manifest, Summary
+from ldpnet.store.folder import RunFolder
 from ldpnet.store.metrics import FAULTS, MetricsReader
+from ldpnet.store.studies import AuditFolder, Finding, StudyFolder
 from ldpnet.views import audit, study, tables
+from ldpnet.views.privacy import conditions
 from ldpnet.views.report.figures import LABELS, YARDSTICKS, Figure, audit_bars, curves, intervals, network
 
 
 @dataclass(frozen=True)
 class Contents:
-    """Everything here is plain text."""
+    """Nothing here is markup."""
 
     title: str
-    statements: list[str]
+    statements: list[Text]
     table: tuple[list[str], list[list[str]]]
     figures: list[Figure | None]
     command: str
@@ -30,28 +34,31 @@ class Contents:
     versions: dict[str, str]
 
 
-def contents_of(folder: Path) -> Contents:
-    for name, describe in (("run.json", _run), ("experiment.json", _study), ("audit.json", _audit)):
-        if (folder / name).is_file():
-            return describe(folder, read_json(folder / name))
-    raise InputError(f"{folder} is not the folder of a run, comparison, sweep or audit")
+def contents_of(path: Path) -> Contents:
+    if RunFolder(path).manifest.is_file():
+        return _run(RunFolder(path))
+    if StudyFolder(path).manifest.is_file():
+        return _study(StudyFolder(path))
+    if AuditFolder(path).result.is_file():
+        return _audit(AuditFolder(path))
+    raise InputError(f"{path} is not the folder of a run, comparison, sweep or audit")
 
 
-def _run(path: Path, manifest: dict[str, Any]) -> Contents:
-    folder = RunFolder(path)
+def _run(folder: RunFolder) -> Contents:
     if not folder.summary.exists():
-        raise InputError(f"the run in {path} has no summary: it is still going on, or it was killed")
-    summary = read_json(folder.summary)
-    agents = summary["agents"]
-    names = [agent["id"] for agent in agents]
-    figures = [
-        network(names, [a["delta"] for a in agents], links) if (links := manifest.get("links")) else None
-    ]
-    if rows := [metric for own in MetricsReader(folder.metrics, len(names)).read() for metric in own]:
-        table = pd.DataFrame(rows)
-        table["agent"] = [names[index] for index in table["index"]]
-        table["bits"] = 8 * table.groupby("round").bytes_sent.transform("sum")
-        table["delta_unlimited"] = [agents[index]["delta_unlimited"] for index in table["index"]]
+        raise InputError(f"the run in {folder.path} has no summary: it is still going on, or it was killed")
+    manifest, summary = Manifest.read(folder.manifest), Summary.read(folder.summary)
+    agents = summary.agents
+    names = [agent.id for agent in agents]
+    figures = [network(names, [agent.delta for agent in agents], manifest.links) if manifest.links else None]
+    if evaluations := MetricsReader(folder.metrics, len(names)).read():
+        table = pd.DataFrame(
+            {name: np.concatenate([own[name] for own in evaluations]) for name in evaluations[0].names}
+        )
+        table["round"] = np.repeat([own.round for own in evaluations], len(names))
+        table["agent"] = names * len(evaluations)
+        table["bits"] = 8 * table.groupby("round").bytes_sent.transform("sum").astype(int)
+        table["delta_unlimited"] = [agent.delta_unlimited for agent in agents] * len(evaluations)
         figures += _progress(table, "agent", "Each agent's")
         figures.append(
             curves("heterogeneity", "Heterogeneity at the mean θ.", table, "agent", "round", "heterogeneity")
@@ -61,14 +68,19 @@ def _run(path: Path, manifest: dict[str, Any]) -> Contents:
             for name in FAULTS
             if table[name].max() > 0
         ]
+        figures += [
+            curves(f"metric-{name}", f"Each agent's {name}.", table, "agent", "round", name)
+            for name in evaluations[0].names
+            if name not in COLUMNS and name.isidentifier()
+        ]
     return Contents(
-        f"Run: {summary['method']}",
-        [line.plain for line in (tables.summary_headline(summary), *tables.summary_words(summary))],
+        f"Run: {summary.method}",
+        [tables.summary_headline(summary), *tables.summary_words(summary)],
         tables.summary_cells(summary),
         figures,
         "ldpnet run config.yaml",
         folder.config.read_text(encoding="utf-8"),
-        manifest["versions"],
+        manifest.versions,
     )
 
 
@@ -82,40 +94,42 @@ def _progress(table: Any, by: str, whose: str) -> Iterator[Figure | None]:
         yield curves(f"{y}-bits", f"{whose} {what} against the bits sent.", table, by, "bits", y)
 
 
-def _study(folder: Path, manifest: dict[str, Any]) -> Contents:
-    if not (groups := manifest["groups"]):
+def _study(folder: StudyFolder) -> Contents:
+    manifest = folder.read()
+    if not (groups := manifest.groups):
         raise InputError(
-            f"the {manifest['kind']} in {folder} is not finished; `ldpnet resume {folder}` goes on"
+            f"the {manifest.kind} in {folder.path} is not finished; `ldpnet resume {folder.path}` goes on"
         )
-    rows = [group["row"] for group in groups]
-    table = pd.DataFrame(rows)
-    for name in table.columns[len(groups[0]["labels"]) :].drop(
-        ["delta_reason", "error", "tuned"], errors="ignore"
+    table = pd.DataFrame([group.row for group in groups])
+    for name in table.columns[len(groups[0].labels) :].drop(
+        ["delta_reason", "error", "tuned", "simulation", "caveats"], errors="ignore"
     ):
         table[name] = table[name].astype(float)
     y = next((name for name in ("accuracy", "rmse") if table[name].notna().any()), "gap")
-    compared = manifest["kind"] == "comparison"
+    compared = manifest.kind == "comparison"
     figures = list(
-        _comparison(folder, groups, table, y) if compared else _sweep(list(groups[0]["labels"]), table, y)
+        _comparison(folder, groups, table, y) if compared else _sweep(list(groups[0].labels), table, y)
     )
-    notes = study.study_notes(rows)
+    notes = list(study.study_notes(groups))
     if compared:
         notes.append(
-            "`alone` is each agent on its own records, sending "
-            "nothing; `central` is all records in one place."
+            Text(
+                "`alone` is each agent on its own records, sending nothing; "
+                "`central` is all records in one place."
+            )
         )
     return Contents(
-        manifest["kind"].capitalize(),
+        manifest.kind.capitalize(),
         notes,
-        study.study_cells(rows),
+        study.study_cells(groups),
         figures,
         f"ldpnet {'compare' if compared else 'sweep'} config.yaml",
-        plain_yaml(manifest["settings"]),
-        manifest["versions"],
+        to_yaml(manifest.settings),
+        manifest.versions,
     )
 
 
-def _comparison(folder: Path, groups: list[dict[str, Any]], table: Any, y: str) -> Iterator[Figure | None]:
+def _comparison(folder: StudyFolder, groups: list[Finding], table: Any, y: str) -> Iterator[Figure | None]:
     yardstick = table.variant.isin(YARDSTICKS)
     if table.target_delta.notna().any():
         certified = ~yardstick & (table.delta < 1)
@@ -131,12 +145,12 @@ def _comparison(folder: Path, groups: list[dict[str, Any]], table: Any, y: str) 
         yield intervals(
             "budget", "At equal bit budgets.", series[~yardstick], "variant", "bits", y, table[yardstick]
         )
-    outcomes = {id_: own for id_, own in read_outcomes(folder / OUTCOMES).items() if "curves" in own}
+    outcomes = {id_: own for id_, own in folder.outcomes().items() if own.curves}
     parts, level = [], ""
     for variant, own in table.groupby("variant", sort=False):
         group = groups[own.index[len(own) // 2]]
         if seeds := [
-            pd.DataFrame(outcomes[id_]["curves"], dtype=float) for id_ in group["cells"] if id_ in outcomes
+            pd.DataFrame(outcomes[id_].curves, dtype=float) for id_ in group.cells if id_ in outcomes
         ]:
             rounds = pd.concat([seed for seed in seeds if seed["round"].equals(seeds[0]["round"])]).groupby(
                 "round"
@@ -144,9 +158,9 @@ def _comparison(folder: Path, groups: list[dict[str, Any]], table: Any, y: str) 
             mean = rounds.mean().assign(delta_bound=rounds.delta_bound.max()).reset_index()
             mean = mean.assign(delta_bound=None, bits=None) if variant in YARDSTICKS else mean
             parts.append(
-                mean.astype(float).assign(variant=variant, delta_unlimited=group["row"]["delta_unlimited"])
+                mean.astype(float).assign(variant=variant, delta_unlimited=group.row["delta_unlimited"])
             )
-            level = level or (f"At δ = {delta:g}, each" if (delta := group["labels"]["target_delta"]) else "")
+            level = level or (f"At δ = {delta:g}, each" if (delta := group.labels["target_delta"]) else "")
     if parts:
         yield from _progress(pd.concat(parts), "variant", f"{level or 'Each'} variant's")
 
@@ -166,13 +180,18 @@ def _sweep(keys: list[str], table: Any, y: str) -> Iterator[Figure | None]:
             )
 
 
-def _audit(folder: Path, result: dict[str, Any]) -> Contents:
+def _audit(folder: AuditFolder) -> Contents:
+    result = folder.read()
     return Contents(
         "Audit",
-        [audit.audit_verdict(result), audit.audit_scope(result)],
+        [
+            audit.audit_verdict(result),
+            Text(audit.audit_scope(result)),
+            *conditions(result.guarantee, seeded=False),
+        ],
         audit.audit_cells(result),
-        [audit_bars(result["agents"])],
-        f"ldpnet audit config.yaml --runs {result['runs']} --rounds {result['rounds']}",
-        (folder / "config.yaml").read_text(encoding="utf-8"),
-        result.get("versions", {}),
+        [audit_bars(result.agents)],
+        f"ldpnet audit config.yaml --runs {result.runs} --rounds {result.rounds}",
+        folder.config.read_text(encoding="utf-8"),
+        result.versions,
     )

@@ -12,6 +12,7 @@ from matplotlib import colormaps, ticker
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
+from ldpnet.store.studies import AuditedAgent
 from ldpnet.views import text
 
 # Paul Tol's muted scheme, which stays apart for colour-blind readers.
@@ -58,7 +59,7 @@ def fitted_rate(rounds: Any, gaps: Any) -> tuple[float, float] | None:
 
 
 def _finish(axes: Any, x: str, y: str, log_x: bool, log_y: bool) -> None:
-    axes.set(xlabel=LABELS.get(x) or literal(x), ylabel=LABELS[y])
+    axes.set(xlabel=LABELS.get(x) or literal(x), ylabel=LABELS.get(y) or literal(y))
     axes.set(**{scale: "log" for scale, wanted in (("xscale", log_x), ("yscale", log_y)) if wanted})
     if y == "accuracy":
         axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
@@ -176,7 +177,7 @@ def network(names: Sequence[Any], deltas: Sequence[float], links: Sequence[Seque
     )
 
 
-def audit_bars(agents: Sequence[dict[str, Any]]) -> Figure:
+def audit_bars(agents: Sequence[AuditedAgent]) -> Figure:
     table = pd.DataFrame(agents).rename(columns={"id": "agent"})
 
     def draw(axes: Any) -> None:

@@ -8,7 +8,7 @@ import jinja2
 import matplotlib
 import matplotlib.figure
 
-from ldpnet.store.metrics import csv_text
+from ldpnet.store.files import csv_text
 from ldpnet.views.report.contents import contents_of
 from ldpnet.views.report.figures import Figure
 

@@ -1,0 +1,121 @@
+"""What is promised: one agent's figures, and a whole run's figures with their conditions."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from ldpnet.assumptions import Caveat
+
+Adjacency = Literal["replace", "add_remove"]
+
+
+@dataclass(frozen=True)
+class Loss:
+    """`delta` is the (0, δ) figure: at most 1, and 1 means no guarantee, with the `reason`.
+
+    `bound` is `delta` before capping. `epsilon` is stated at a δ of `epsilon_delta`.
+    """
+
+    delta: float
+    bound: float
+    reason: str | None = None
+    epsilon: float | None = None
+    epsilon_delta: float | None = None
+    epsilon_add_remove: float | None = None
+
+    def at_least(self, earlier: "Loss") -> "Loss":
+        """What was stated of a run is never taken back. The last digits of a sum do not count."""
+        if self.delta == 1 or earlier.delta <= self.delta * (1 + 1e-9):
+            return self
+        if self.epsilon is None or earlier.epsilon is None:
+            return earlier
+        return replace(earlier, epsilon=max(self.epsilon, earlier.epsilon))
+
+
+def no_guarantee(reason: str) -> Loss:
+    return Loss(1.0, math.inf, reason)
+
+
+def capped(bound: float, epsilon: float | None = None, epsilon_delta: float | None = None) -> Loss:
+    if bound < 1:
+        return Loss(bound, bound, None, epsilon, epsilon_delta)
+    size = f"is {bound:.3g}" if bound < math.inf else "overflows"
+    reason = f"the bound on δ {size}, and only a bound below 1 says anything"
+    return Loss(1.0, bound, reason, epsilon, epsilon_delta)
+
+
+@dataclass(frozen=True)
+class Target:
+    """The most that an agent may lose, over the run or over `unlimited` rounds."""
+
+    delta: float | None = None
+    epsilon: float | None = None
+    unlimited: bool = False
+
+    def is_met(self, loss: Loss, margin: float = 1e-10) -> bool:
+        """The margin keeps float error between two ways of adding up from passing the target."""
+        if self.delta is not None and loss.delta > self.delta * (1 - margin):
+            return False
+        if self.epsilon is None:
+            return True
+        return loss.epsilon is not None and loss.epsilon <= self.epsilon * (1 - margin)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guarantee:
+    """The promise to every honest agent of a run. Whatever prints δ prints this record whole.
+
+    δ is for replacing `records_per_person` records, and ε for the `adjacency`. The `observer` sees every
+    message. A `simulation` is seeded, so its randomness is no secret.
+    """
+
+    delta: float = 1.0
+    reason: str | None = None
+    epsilon: float | None = None
+    epsilon_delta: float | None = None
+    adjacency: Adjacency = "replace"
+    records_per_person: int = 1
+    observer: Literal["everyone"] = "everyone"
+    simulation: bool = True
+    caveats: tuple[Caveat, ...] = ()
+
+    @property
+    def curve(self) -> list[tuple[float, float]]:
+        """The certified points (ε, δ)."""
+        points = [(0.0, self.delta)] if self.delta < 1 else []
+        if self.epsilon is not None and self.epsilon_delta is not None:
+            points.append((self.epsilon, self.epsilon_delta))
+        return points
+
+    @property
+    def covered(self) -> bool:
+        """Whether δ counts every way in which a record reaches the outside."""
+        return self.delta < 1 and not any(caveat.uncovers for caveat in self.caveats)
+
+    @property
+    def is_claimed(self) -> bool:
+        return any(caveat.kind == "claim" for caveat in self.caveats)
+
+    def with_worst(self, losses: Sequence["Loss | Guarantee"]) -> Self:
+        """The same conditions, with figures that hold for each of these."""
+        worst = max(losses, key=lambda loss: loss.delta)
+        epsilons = [loss.epsilon for loss in losses if loss.epsilon is not None]
+        levels = [loss.epsilon_delta for loss in losses if loss.epsilon_delta is not None]
+        has_epsilon = len(epsilons) == len(levels) == len(losses)
+        return replace(
+            self,
+            delta=worst.delta,
+            reason=worst.reason,
+            epsilon=max(epsilons) if has_epsilon else None,
+            epsilon_delta=max(levels) if has_epsilon else None,
+        )
+
+    @staticmethod
+    def weakest(guarantees: Sequence["Guarantee"]) -> "Guarantee":
+        """What holds for each of several runs, one at a time."""
+        return replace(
+            guarantees[0].with_worst(guarantees),
+            simulation=any(own.simulation for own in guarantees),
+            caveats=tuple(dict.fromkeys(caveat for own in guarantees for caveat in own.caveats)),
+        )

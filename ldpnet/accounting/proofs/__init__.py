@@ -1,0 +1,1 @@
+"""The families of proofs, by where the randomness enters."""

@@ -1,0 +1,1 @@
+"""Update rules. Each is one file, and one line in `catalogue`."""

@@ -1,0 +1,1 @@
+"""Where the randomness enters, and its proof. Each is one file, and one line in `catalogue`."""

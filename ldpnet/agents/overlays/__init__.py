@@ -1,0 +1,1 @@
+"""What wraps a part of the round for some runs. A run without them executes none of their code."""

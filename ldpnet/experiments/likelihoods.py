@@ -1,0 +1,193 @@
+"""ln q/p of what an agent released: p under the stream that it ran on, and q under the adjacent one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from ldpnet.agents.bundles import Release
+from ldpnet.agents.group import Group
+from ldpnet.agents.mechanisms.base import Mechanism, OnMessages
+from ldpnet.agents.mechanisms.local import UNIFORMS, LocalMechanism, sampled_coordinates
+from ldpnet.agents.plan import AgentPlan
+from ldpnet.arrays import Flags, Floats
+from ldpnet.assumptions import is_built_in
+from ldpnet.errors import InputError
+from ldpnet.experiments.adjacent import AdjacentSources, extreme_records
+from ldpnet.planning.plan import RunPlan
+from ldpnet.randomness import Key
+
+Progress = Callable[[float], None]
+Law = Callable[[Floats, Floats], Floats]
+TABLE_INPUTS = 128
+TABLE_DRAWS = 1 << 15
+TABLE_REACH = 32
+
+
+@dataclass(frozen=True)
+class Trial:
+    """So many `runs` under one `key`.
+
+    With a key for the `others`, each agent hears a network that runs beside it on the first stream. That
+    does not react to it, so all agents can change their stream at once.
+    """
+
+    plan: RunPlan
+    rounds: int
+    runs: int
+    key: Key
+    others: Key | None = None
+
+    def group(self, side: int, key: Key) -> tuple[Group, AdjacentSources]:
+        plans, people = (
+            [replace(agent, key=key) for agent in self.plan.agents],
+            self.plan.conditions.records_per_person,
+        )
+        pair = extreme_records(plans[0], self.plan.problem.bounds, self.plan.proof.norm)
+        sources = AdjacentSources(plans, pair, side, self.rounds, people)
+        return Group(plans, sources, self.runs), sources
+
+    def exchanges(self, group: Group, progress: Progress) -> Iterator[tuple[list[Release], list[Release]]]:
+        """What the group releases and what it then hears, before each of its updates."""
+        network = self.group(0, self.others)[0] if self.others else None
+        while group.round < self.rounds:
+            releases = group.release()
+            heard = network.release() if network else releases
+            yield releases, heard
+            for own in (group, network) if network else (group,):
+                own.hear(heard)
+                own.advance()
+            progress(self.runs / self.rounds / group.exchanges)
+
+
+def log_ratios(trial: Trial, side: int, progress: Progress) -> Floats:
+    """By run and agent, for runs on this `side` of the pair."""
+    observers = {"messages": _of_messages, "gradients": _of_gradients, "records": _of_records}
+    assert trial.plan.proof.observed is not None
+    return observers[trial.plan.proof.observed](trial, side, progress)
+
+
+def _of_messages(trial: Trial, side: int, progress: Progress) -> Floats:
+    """Each agent has a twin on the other stream, which is taken to have sent and heard the same."""
+    (real, _), (twin, _) = trial.group(side, trial.key), trial.group(1 - side, trial.key)
+    law, total = _law_of(trial.plan.config.mechanism), np.zeros((trial.runs, len(real.plans)))
+    for releases, heard in trial.exchanges(real, progress):
+        for release, other in zip(releases, twin.release(), strict=True):
+            bundle = release.bundle
+            if bundle.exact:
+                ratios = np.where(np.isclose(release.numbers, other.numbers, rtol=1e-9, atol=0), 0, -np.inf)
+            else:
+                p, q = (law(group.values(bundle) / release.grid, release.numbers) for group in (real, twin))
+                ratios = np.where(release.grid == other.grid, np.log(np.where(p > 0, q / p, 1)), -np.inf)
+            by_lane = np.where(_seen(release, real.plans), ratios.sum(axis=-1), 0)
+            total += by_lane.reshape(*by_lane.shape[:-1], -1, bundle.rows).sum(axis=-2)
+        twin.last = dict(real.last)
+        twin.hear(heard)
+        twin.advance()
+    return total
+
+
+def _seen(release: Release, plans: Sequence[AgentPlan]) -> Flags:
+    """By lane. It does not ask the plan what is disclosed, as that is the accountant's view."""
+    used = plans[0].wire_view or plans[0].algorithm.at_broadcast
+    seen = np.array(
+        [
+            len(plan.links[channel.graph].receivers) > 0 or (used and channel.name == "theta")
+            for channel in release.bundle.channels.values()
+            for plan in plans
+        ]
+    )
+    return seen if release.senders is None else seen & release.senders
+
+
+def _law_of(mechanism: Mechanism) -> Law:
+    if is_built_in(mechanism) and isinstance(mechanism, OnMessages):
+        return mechanism.probability
+    uniform = np.random.default_rng(0).random((mechanism.uniforms, 1, TABLE_DRAWS))
+    inputs = np.linspace(0, 1, TABLE_INPUTS + 1)[:, None].repeat(TABLE_DRAWS, axis=1)
+    integers = mechanism.encode(inputs, np.ones((len(inputs), 1)), mechanism.dither(uniform))[0]
+    places = np.clip(np.nan_to_num(integers), -TABLE_REACH, TABLE_REACH).astype(int) + TABLE_REACH
+    table = (
+        np.array([np.bincount(row, minlength=2 * TABLE_REACH + 1) for row in places]) + 0.5
+    ) / TABLE_DRAWS
+
+    def measured(scaled: Floats, integers: Floats) -> Floats:
+        """From what the mechanism really draws between two grid points. A poor fit only weakens the audit."""
+        below = np.floor(scaled)
+        row, share = np.divmod(np.nan_to_num(scaled - below) * TABLE_INPUTS, 1)
+        rows = np.minimum(row.astype(int), TABLE_INPUTS - 1)
+        columns = (
+            np.clip(np.nan_to_num(integers - below), -TABLE_REACH, TABLE_REACH).astype(int) + TABLE_REACH
+        )
+        return np.asarray((1 - share) * table[rows, columns] + share * table[rows + 1, columns])
+
+    return measured
+
+
+def _of_gradients(trial: Trial, side: int, progress: Progress) -> Floats:
+    """The state is hidden here, so the observer is shown the noisy gradients, which it follows from."""
+    group, sources = trial.group(side, trial.key)
+    gradient, total = group.gradient, np.zeros((trial.runs, len(group.plans)))
+    people = trial.plan.conditions.records_per_person
+
+    def observed(points: Floats, idle: Flags | None) -> Floats:
+        noisy = gradient(points, idle)
+        deviations = group.schedules.noises(group.round, group.round + 1).ravel()
+        for row, (common, *options) in sources.parts.items():
+            first, second = (
+                _log_density(group.plans[row], noisy[:, row] - common, option, deviations[row], people)
+                for option in options
+            )
+            total[:, row] += first - second if side else second - first
+        return noisy
+
+    group.gradient = observed
+    for _ in trial.exchanges(group, progress):
+        pass
+    return total
+
+
+def _log_density(plan: AgentPlan, rest: Floats, option: Floats, deviation: float, people: int) -> Floats:
+    """Of the noise, if the replaced records add `option` for each of their units that is in the batch."""
+    units, chances = np.ones(1), np.ones(1)
+    if plan.arrivals.mode == "poisson":
+        units, rate = np.arange(people + 1.0), plan.arrivals.rate
+        chances = special.comb(people, units) * rate**units * (1 - rate) ** (people - units)
+    squares = np.square(rest - units[:, None, None] * option).sum(axis=-1)
+    return np.asarray(np.logaddexp.reduce(np.log(chances)[:, None] - squares / (2 * deviation**2), axis=0))
+
+
+def _of_records(trial: Trial, side: int, progress: Progress) -> Floats:
+    """The observer is shown each perturbed gradient of a record that is +limit or -limit everywhere."""
+    plans, people = trial.plan.agents, trial.plan.conditions.records_per_person
+    total = np.zeros((trial.runs, len(plans)))
+    for plan in plans:
+        if not isinstance(mechanism := plan.mechanism, LocalMechanism):
+            raise InputError(f"the audit cannot see how {type(mechanism).__name__} perturbs a record")
+        epsilon = mechanism.epsilon_per_use(plan)
+        coordinates = sampled_coordinates(epsilon, len(plan.start))
+        own, share = np.full((trial.runs, coordinates), -1.0 if side else 1.0), epsilon / coordinates
+        for use in range(_uses(plan, trial.rounds, people) * plan.algorithm.gradient_calls):
+            outputs = mechanism.perturb(
+                own, share, trial.key.uniform(plan.index, "audit", use, (UNIFORMS, *own.shape))
+            )
+            ratios = mechanism.likelihood(-own, share, outputs) / mechanism.likelihood(own, share, outputs)
+            total[:, plan.index] += np.log(ratios).sum(axis=1)
+        progress(trial.runs / len(plans))
+    return total
+
+
+def _uses(plan: AgentPlan, rounds: int, people: int) -> int:
+    """In how many gradients the most exposed person's records are."""
+    arrivals, stops_at, presence = plan.arrivals, plan.timetable.stops_at, plan.timetable.presence
+    rounds = rounds if stops_at is None else min(rounds, stops_at)
+    present, counts = (
+        presence.active(0, rounds) if presence else np.ones(rounds, bool),
+        arrivals.counts(0, rounds),
+    )
+    if plan.algorithm.gradient == "history":
+        return people * int(present.sum())
+    if arrivals.mode != "resample":
+        return people * int((present & (counts > 0)).any())
+    return int(np.sort(np.bincount(arrivals.draws(0, rounds), np.repeat(present, counts)))[-people:].sum())

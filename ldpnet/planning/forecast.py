@@ -1,0 +1,109 @@
+"""What can be said about a run before it starts."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from ldpnet.accounting.assessment import assess
+from ldpnet.agents.algorithms.base import Algorithm
+from ldpnet.agents.mechanisms.base import Mechanism
+from ldpnet.agents.plan import AgentPlan
+from ldpnet.assumptions import stated
+from ldpnet.config.kinds import FAMILIES
+from ldpnet.planning.outlook import AgentForecast, DataFacts, Forecast
+from ldpnet.planning.plan import RunPlan
+from ldpnet.transport.outbox import audiences
+from ldpnet.transport.records import record
+from ldpnet.transport.wire import encode, pack_part
+
+SIZE_SAMPLES = 16
+SIZED_AGENTS = 32
+
+
+def forecast(plan: RunPlan) -> Forecast:
+    network, config, problem, agents = plan.network, plan.config, plan.problem, list(_agents(plan))
+    return Forecast(
+        method=_method(config.algorithm, config.mechanism),
+        rounds=config.rounds,
+        parameters=len(plan.agents[0].start),
+        edges={"theta": network.theta.nnz, "psi": network.psi.nnz},
+        roots=[network.names[index] for index in network.roots],
+        spectral_gap=network.spectral_gap,
+        step=plan.agents[0].step.initial,
+        largest_gain=max(agent.gain.largest for agent in plan.agents),
+        trace_bytes=0 if config.trace == "none" else _trace_bytes(plan.agents),
+        warnings=list(plan.warnings),
+        graph_notes=network.notes,
+        data=DataFacts(
+            training_rows=sum(shard.count or 0 for shard in problem.shards),
+            test_rows=len(problem.test or ()),
+            features=problem.bounds.features,
+            classes=problem.classes,
+            notes=problem.notes,
+        ),
+        guarantee=plan.conditions.with_worst([agent.loss for agent in agents if not agent.hostile]),
+        agents=agents,
+    )
+
+
+def _agents(plan: RunPlan) -> Iterator[AgentForecast]:
+    mechanism = plan.config.mechanism
+    each = zip(plan.agents, plan.certificates, mechanism.aims(plan.network.names), strict=True)
+    for agent, certificate, aims in each:
+        figures = assess(certificate, agent.timetable, aims.budget.delta if aims.budget else None)
+        yield AgentForecast(
+            id=agent.name,
+            hostile=not agent.is_honest,
+            in_degree={graph: len(links.senders) for graph, links in agent.links.items()},
+            out_degree={graph: len(links.receivers) for graph, links in agent.links.items()},
+            records=agent.arrivals.size,
+            gain=agent.gain.values(agent.rounds - 1, agent.rounds).item(),
+            grid=agent.grid.initial if agent.grid else None,
+            noise=mechanism.deviation(agent),
+            epsilon_per_use=mechanism.epsilon_per_use(agent),
+            delta=figures.loss.delta,
+            delta_unlimited=figures.unlimited.delta,
+            delta_unlimited_reason=figures.unlimited.reason,
+            delta_per_draw=figures.per_draw,
+            accountant=certificate.method,
+            stops_at=agent.timetable.stops_at,
+        ).with_loss(figures.loss)
+
+
+def _method(algorithm: Algorithm, mechanism: Mechanism) -> str:
+    """What δ is about. Only the unchanged method is named as the paper's."""
+    if stated(algorithm, "as_published") and stated(mechanism, "as_published"):
+        return "the paper's method"
+    kinds = FAMILIES[Algorithm].name_of(type(algorithm)), FAMILIES[Mechanism].name_of(type(mechanism))
+    return (
+        f"{kinds[0]}, mechanism {kinds[1]}{', gradient at the broadcast' if algorithm.at_broadcast else ''}"
+    )
+
+
+def _trace_bytes(plans: list[AgentPlan]) -> int:
+    """An estimate from sample frames. It takes θ and ψ to reach about 1 in size."""
+    sample = plans[:: max(1, len(plans) // SIZED_AGENTS)]
+    return round(sum(_agent_trace_bytes(plan) for plan in sample) * len(plans) / len(sample))
+
+
+def _agent_trace_bytes(plan: AgentPlan) -> float:
+    header_bytes = 600
+    breaks = [channel.rounds for channel in plan.channels if channel.rounds and channel.rounds < plan.rounds]
+    edges = np.unique([*np.linspace(0, plan.rounds, SIZE_SAMPLES + 1).astype(int), *breaks]).tolist()
+    total = 0.0
+    for start, stop in pairwise(edges):
+        t = (start + stop) // 2
+        parts = []
+        for number, channel in enumerate(plan.channels):
+            if channel.is_open(t, channel.exchange) and channel.senders != (
+                "leaves" if plan.index == plan.hub else "hub"
+            ):
+                grid = None
+                if channel.private and plan.mechanism.uniforms:
+                    grid = plan.grid.values(t, t + 1).item() if plan.grid else 1.0
+                    grid *= plan.mechanism.grid_scale(channel.name)
+                parts.append(pack_part(number, grid, np.full(channel.width, min(1 / (grid or 1), 2.0**40))))
+        frames = [encode(plan.index, t, [p for p in parts if p[0] in a.channels]) for a in audiences(plan)]
+        total += (stop - start) * len(record((t, frames)))
+    return header_bytes + total

@@ -1,0 +1,34 @@
+"""A run, decided and ready to start."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ldpnet.accounting.guarantee import Guarantee
+from ldpnet.accounting.proof import Certificate, Proof
+from ldpnet.agents.plan import AgentPlan
+from ldpnet.assumptions import Caveat
+from ldpnet.config.schema import Config
+from ldpnet.data.datasets import Problem
+from ldpnet.data.supplied import Supplied
+from ldpnet.topology.network import Network
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunPlan:
+    """`config` has every automatic choice filled in.
+
+    The `proof` gave each agent its certificate, on the `claims` of classes from outside.
+    `conditions` is the guarantee without its figures.
+    """
+
+    config: Config
+    supplied: Supplied
+    network: Network
+    problem: Problem
+    agents: list[AgentPlan]
+    proof: Proof
+    certificates: list[Certificate]
+    claims: Sequence[Caveat]
+    conditions: Guarantee
+    warnings: Sequence[str]
+    events: Sequence[tuple[int, str]]

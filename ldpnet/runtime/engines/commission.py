@@ -1,0 +1,38 @@
+"""What the launcher hands to the supervisor."""
+
+from dataclasses import dataclass
+
+from ldpnet.arrays import AgentName
+from ldpnet.store.folder import RunFolder
+from ldpnet.transport.site import Site
+
+# The supervisor's exit status if the last line that it printed says why there is no summary.
+EXPLAINED = 3
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A Ray cluster to place the agents on. Without an `address`, one is started on this machine."""
+
+    address: str | None
+    curve: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Commission:
+    """The session and each agent's start stay pickled, so the supervisor loads none of the user's code."""
+
+    pickled_session: bytes
+    pickled_starts: list[bytes]
+    names: list[AgentName]
+    receivers: list[list[int]]
+    rounds: int
+    folder: RunFolder
+    site: Site
+    cluster: Cluster | None
+    import_path: list[str]
+    launcher_pid: int
+    start_method: str
+    stall_timeout: float
+    round_timeout: float
+    restartable: bool

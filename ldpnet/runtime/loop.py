@@ -1,0 +1,103 @@
+"""The round loop of every engine."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+from ldpnet.agents.bundles import Release
+from ldpnet.agents.group import Group
+from ldpnet.agents.saving import restore_group
+from ldpnet.runtime.reporter import Reporter
+from ldpnet.runtime.session import Start
+from ldpnet.runtime.telemetry import Report
+from ldpnet.store.journal import connected
+from ldpnet.transport.mailbox import Mailbox
+from ldpnet.transport.outbox import Outbox, has_plain_frames
+from ldpnet.transport.trace import Trace, TraceParcels, TraceWriter
+from ldpnet.transport.traffic import Meter
+
+
+class RoundLoop:
+    """A group with its frames, traces and reports. It waits for nothing: an engine carries the frames.
+
+    An engine that can deliver without frames leaves `framed` off, and gives a `trace_buffer`.
+    """
+
+    def __init__(
+        self,
+        starts: Sequence[Start],
+        cancelled: Callable[[], bool],
+        framed: bool = True,
+        trace_buffer: int = 0,
+    ) -> None:
+        first, folder = starts[0], starts[0].folder
+        self.group = group = Group(
+            [connected(s.plan, folder, cancelled) if folder else s.plan for s in starts]
+        )
+        if saved := [start.saved for start in starts if start.saved]:
+            restore_group(group, saved)
+        self.released = group.round
+        self._reporting = first.reporting
+        self._traces = [trace for start in starts if (trace := _trace_of(start, trace_buffer, group.tick))]
+        self._repeats_until = group.tick + max((trace.repeats for trace in self._traces), default=0)
+        framed = framed or bool(self._traces) or self.needs_frames or not has_plain_frames(group)
+        self._traffic = self.outbox if framed else Meter(group)
+        self._reporter = Reporter(
+            group, first.reporting, self._traffic, self._traces, keeps=folder is not None
+        )
+        if saved:
+            self._reporter.restore(saved)
+
+    @cached_property
+    def outbox(self) -> Outbox:
+        return Outbox(self.group)
+
+    @cached_property
+    def mailbox(self) -> Mailbox:
+        return Mailbox(self.group, self._reporting.restartable)
+
+    @property
+    def needs_frames(self) -> bool:
+        """Whether this exchange's frames may say something other than its releases."""
+        return self.group.largest_payload is not None or self.group.tick < self._repeats_until
+
+    def exchanges(
+        self, may_begin: Callable[[int], bool], report: Callable[[Report], None]
+    ) -> Iterator[tuple[list[Release], list[list[bytes]]]]:
+        """Each exchange's releases, and each agent's frames, which are in its trace by now.
+
+        The engine has the neighbours' messages delivered to the group, and then asks for the next.
+        """
+        group, reporter, traces, rounds = self.group, self._reporter, self._traces, self.group.plans[0].rounds
+        frames_of, faulty = self._traffic.frames, bool(group.faulty_links)
+        fates = [None] * len(traces)
+        reporter.begin()
+        while group.round < rounds and may_begin(group.round):
+            self.released = group.round + 1  # First, as a draw that overflows says something too.
+            for _ in range(group.exchanges):
+                releases = group.release()
+                frames = frames_of(group.tick, releases)
+                if traces:
+                    own = self.outbox.fates[group.tick] if faulty else fates
+                    for row, trace in enumerate(traces):
+                        frames[row] = trace.append(frames[row], own[row])
+                yield releases, frames
+                group.advance()
+            is_due = group.round >= reporter.due or time.monotonic() >= reporter.deadline
+            if is_due and (news := reporter.after_round()):
+                report(news)
+
+    def close(self) -> None:
+        for trace in self._traces:
+            trace.close()
+
+    def final_report(self) -> Report:
+        return self._reporter.final_report(self.released)
+
+
+def _trace_of(start: Start, buffer: int, tick: int) -> Trace | None:
+    if start.header is None or start.folder is None:
+        return None
+    if start.reporting.remote:
+        return TraceParcels(start.sent_before)
+    return TraceWriter(start.folder.trace_file(start.plan.index), start.header, buffer, tick)

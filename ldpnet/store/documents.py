@@ -1,0 +1,208 @@
+"""run.json, summary.json and model.json. docs/formats.md specifies them.
+
+Each has a `guarantee`. Its conditions also stand beside it as plain keys, and a file that has only those is
+read as if it had the record.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from ldpnet.accounting.guarantee import Guarantee, Loss
+from ldpnet.arrays import AgentName
+from ldpnet.assumptions import Caveat
+from ldpnet.planning.outlook import AgentForecast, Forecast, ModelCard
+from ldpnet.store.files import FORMAT, Json, plain, read_json
+from ldpnet.store.parsing import parse
+
+Status = Literal["complete", "interrupted", "failed"]
+
+
+def _conditions(guarantee: Guarantee) -> Json:
+    return {
+        "records_per_person": guarantee.records_per_person,
+        "epsilon_adjacency": None if guarantee.epsilon is None else guarantee.adjacency,
+        "simulation": guarantee.simulation,
+        "caveats": [caveat.text for caveat in guarantee.caveats],
+    }
+
+
+@dataclass(frozen=True)
+class _Conditions:
+    records_per_person: int = 1
+    epsilon_adjacency: Literal["replace", "add_remove"] | None = None
+    simulation: bool = True
+    caveats: Sequence[str] = ()
+
+
+def _guarantee_beside(stored: Json, path: Path, losses: Sequence[Loss]) -> Guarantee:
+    found = parse(_Conditions, stored, path)
+    caveats = tuple(Caveat("note", text) for text in found.caveats)
+    adjacency, people = found.epsilon_adjacency or "replace", found.records_per_person
+    conditions = Guarantee(
+        adjacency=adjacency, records_per_person=people, simulation=found.simulation, caveats=caveats
+    )
+    return conditions.with_worst(losses) if losses else conditions
+
+
+def _honest_losses(agents: Sequence[AgentForecast]) -> list[Loss]:
+    return [agent.loss for agent in agents if not agent.hostile]
+
+
+def forecast_json(forecast: Forecast) -> Json:
+    return {"format": FORMAT, **plain(forecast), **_conditions(forecast.guarantee)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    """What a run was planned as, and made from.
+
+    It was `remote` if an attempt ran on Ray. `stated` is the largest loss that an earlier attempt gave each
+    agent, and `exposed` are those that failed in a way that a record may have caused.
+    """
+
+    forecast: Forecast
+    started: float
+    launcher_pid: int = 0
+    data_fingerprint: str
+    config_fingerprint: str | None = None
+    graph_fingerprint: str | None = None
+    constants: list[str | float | None] | None = None
+    followed: Json | None = None
+    classes: list[Any] = field(default_factory=list)
+    links: list[tuple[int, int]] | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    processor: str | None = None
+    remote: bool = False
+    earlier_rounds: int | None = None
+    stated: list[Loss] = field(default_factory=list)
+    exposed: list[int] = field(default_factory=list)
+
+    def as_json(self) -> Json:
+        return forecast_json(self.forecast) | {
+            name: plain(v) for name, v in vars(self).items() if name != "forecast"
+        }
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        stored = read_json(path)
+        manifest = parse(cls, stored | {"forecast": stored}, path)
+        if "guarantee" in stored:
+            return manifest
+        guarantee = _guarantee_beside(stored, path, _honest_losses(manifest.forecast.agents))
+        return replace(manifest, forecast=replace(manifest.forecast, guarantee=guarantee))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """On held-out records. `metrics` are those that the config adds."""
+
+    gap: float | None = None
+    accuracy: float | None = None
+    test_loss: float | None = None
+    balanced_accuracy: float | None = None
+    auc: float | None = None
+    rmse: float | None = None
+    own_accuracy: float | None = None
+    personal_accuracy: float | None = None
+    personal_mix: float | None = None
+    metrics: dict[str, float | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentSummary(Scores, AgentForecast):
+    pid: int | None = None
+    rounds_released: int
+    squared_distance: float | None = None
+    consensus_error: float | None = None
+    bytes_sent: int = 0
+    lost: int | None = None
+    late: int | None = None
+    skipped: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Export:
+    """What an exported model was built from, and whether `delta` covers it; if not, the `reason`."""
+
+    source: str
+    covered: bool
+    reason: str | None
+    delta: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoredExport(Export):
+    accuracy: float | None = None
+    balanced_accuracy: float | None = None
+    auc: float | None = None
+    rmse: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary(Scores):
+    """The scores are means over the honest agents. A `resumable` run failed for a cause that may pass."""
+
+    status: Status
+    error: str | None = None
+    failed_agent: AgentName | None = None
+    failed_round: int | None = None
+    resumable: bool = False
+    rounds: int
+    seconds: float = 0.0
+    rounds_per_second: float | None = None
+    bits_per_coordinate: float | None = None
+    entropy_per_coordinate: float | None = None
+    rounds_to_gap: int | None = None
+    heterogeneity: float | None = None
+    malformed_frames: int | None = None
+    export: ScoredExport | None = None
+    engine: str = ""
+    view: str = "private"
+    method: str = ""
+    guarantee: Guarantee = field(default_factory=Guarantee)
+    agents: list[AgentSummary]
+
+    def as_json(self) -> Json:
+        return {"format": FORMAT, "status": self.status, **_conditions(self.guarantee), **plain(self)}
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        stored = read_json(path)
+        summary = parse(cls, stored, path)
+        if "guarantee" in stored:
+            return summary
+        return replace(summary, guarantee=_guarantee_beside(stored, path, _honest_losses(summary.agents)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelPrivacy(Export):
+    """`guarantee` is that of the run, which holds for the model if that is `covered`."""
+
+    guarantee: Guarantee = field(default_factory=Guarantee)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelFile(ModelCard):
+    """`theta` is the mean of the `agents`' own."""
+
+    privacy: ModelPrivacy
+    theta: list[float | None]
+    agents: dict[str, list[float | None]]
+
+    def as_json(self) -> Json:
+        privacy = plain(self.privacy) | _conditions(self.privacy.guarantee)
+        return {"format": FORMAT, "privacy": privacy} | {
+            k: v for k, v in vars(self).items() if k != "privacy"
+        }
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        stored = read_json(path)
+        model = parse(cls, stored, path)
+        if "guarantee" in stored["privacy"]:
+            return model
+        loss = Loss(model.privacy.delta, model.privacy.delta, model.privacy.reason)
+        guarantee = _guarantee_beside(stored["privacy"], path, [loss])
+        return replace(model, privacy=replace(model.privacy, guarantee=guarantee))

@@ -1,0 +1,76 @@
+"""A guarantee in words. Whatever shows a δ ends with its `conditions`."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from ldpnet.accounting.guarantee import Guarantee
+from ldpnet.errors import listing
+from ldpnet.planning.outlook import AgentForecast
+from ldpnet.views import text
+
+SEEDED = "This is a seeded simulation: δ describes the method, and whoever has the seed can undo it."
+SHARED_NOISE = (
+    "Runs with one seed share their noise, so their δ do not add up: two of their traces can give a record "
+    "away, even to someone without the seed. With `secure: true` each run has a key of its own."
+)
+
+
+def severity(agent: AgentForecast) -> tuple[float, float]:
+    return agent.delta, agent.delta_bound or 0
+
+
+def conditions(guarantee: Guarantee, seeded: bool = True) -> Iterator[Text]:
+    """Without `seeded`, there is no figure that the seed could undo."""
+    for caveat in guarantee.caveats:
+        yield Text(
+            text.safe(f"Note: {caveat.text}"),
+            "yellow" if caveat.uncovers or caveat.kind == "claim" else "dim",
+        )
+    if guarantee.simulation and seeded:
+        yield Text(f"Note: {SEEDED} {SHARED_NOISE}", "dim")
+
+
+def promise(guarantee: Guarantee, everyone: Sequence[AgentForecast]) -> Iterator[Text]:
+    """What the figures of a forecast or summary mean, in a sentence each, and on what conditions."""
+    agents, people = [agent for agent in everyone if not agent.hostile], guarantee.records_per_person
+    if hostile := [agent.id for agent in everyone if agent.hostile]:
+        yield Text(text.safe(f"Hostile agents: {listing(hostile)}. All figures are for the honest ones."))
+    secret = "one record" if people == 1 else f"one person's {people} records"
+    if uncovered := [agent for agent in agents if agent.delta >= 1]:
+        who = "any agent" if len(uncovered) == len(agents) else f"agents {listing(a.id for a in uncovered)}"
+        yield Text(
+            text.safe(f"Privacy: no guarantee for {who}: {max(uncovered, key=severity).delta_reason}."),
+            "bold red",
+        )
+    if covered := [agent for agent in agents if agent.delta < 1]:
+        worst = max(covered, key=severity)
+        claimed = ", as claimed" if guarantee.is_claimed else ""
+        sentence = (
+            f"Privacy{claimed}: δ ≤ {text.delta(worst.delta)} for every {'other ' if uncovered else ''}agent "
+            f"(worst: {worst.id}). Someone who sees every message, and must guess which of two values "
+            f"{secret} had, is right at most {text.rounded_up(50 * (1 + worst.delta))}% of the time; "
+            "a coin gets 50%."
+        )
+        yield Text(text.safe(sentence), "green")
+    if unbounded := [
+        a for a in agents if a.delta_unlimited >= 1 and a.delta_unlimited_reason not in (None, a.delta_reason)
+    ]:
+        who = "" if len(unbounded) == len(agents) else f" for agents {listing(a.id for a in unbounded)}"
+        reason = unbounded[0].delta_unlimited_reason
+        yield Text(text.safe(f"Over unlimited rounds δ is not certified{who}: {reason}."), "yellow")
+    if guarantee.epsilon is not None:
+        change = (
+            "adding or removing (in a shard of public size)"
+            if guarantee.adjacency == "add_remove"
+            else "replacing"
+        )
+        level = f"δ = {guarantee.epsilon_delta:g}"
+        yield Text(
+            f"In (ε, δ) terms: ε ≤ {text.rounded_up(guarantee.epsilon)} at {level}, for {change} {secret}."
+        )
+    if any(agent.delta_per_draw is not None for agent in agents):
+        yield Text(
+            "δ per draw is the paper's figure. It covers one draw, not a record that is drawn again.", "dim"
+        )
+    yield from conditions(guarantee, seeded=any(0 < agent.delta < 1 for agent in agents))
