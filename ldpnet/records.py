@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # So that no single record can make a score overflow, and give itself away by ending the run.
 LARGEST_VALUE = 1e50
 LARGEST_PARAMETER = 1e100
+SMALLEST_NORMAL = np.finfo(float).smallest_normal
 
 
 class Shard:
@@ -91,19 +92,19 @@ class Records(Shard):
 
     @cached_property
     def targets(self) -> Floats:
-        return self.labels.astype(float)
+        return np.asarray(np.clip(self.labels.astype(float), -LARGEST_PARAMETER, LARGEST_PARAMETER))
 
     def row_norms(self, p: int) -> Floats:
         return self._l1_norms if p == 1 else self._l2_norms
 
     @cached_property
     def _l1_norms(self) -> Floats:
-        return np.asarray(np.abs(self.features).sum(axis=1))
+        return np.asarray(np.abs(self.features).sum(axis=1, dtype=float))
 
     @cached_property
     def _l2_norms(self) -> Floats:
         # The floor keeps a tiny row, whose squares underflow, from slipping past a clip.
-        return np.asarray(np.sqrt(np.square(self.features).sum(axis=1) + 1e-300))
+        return np.asarray(np.sqrt(np.square(self.features, dtype=float).sum(axis=1) + 1e-300))
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,8 @@ class RowBounds:
 
     def enforce(self, rows: Floats) -> Floats:
         """Clip to the box, then shrink each row that is too long. No row affects another."""
-        rows = np.clip(rows, -min(self.box, LARGEST_VALUE), min(self.box, LARGEST_VALUE))
+        box = min(self.box, LARGEST_VALUE)
+        rows = np.clip(rows, -box, box)
         for p, limit in ((1, self.l1), (2, self.l2)):
             if limit < math.inf:
                 rows = rows * shrink_factors(np.linalg.norm(rows, p, axis=1), limit)[:, None]
@@ -150,8 +152,9 @@ class RowBounds:
 
 
 def shrink_factors(norms: Floats, limit: float) -> Floats:
-    """min(1, limit/norm)."""
-    return limit / np.maximum(norms, limit)
+    """min(1, limit/norm), or 0 where that has too few bits to be trusted with the limit."""
+    factors = limit / np.maximum(norms, limit)
+    return np.where(factors < SMALLEST_NORMAL, 0.0, factors)
 
 
 def clipped(gradients: Floats, limit: float, p: int) -> Floats:

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ldpnet.arrays import AgentName, Array, Floats, Ints
-from ldpnet.assumptions import Caveat
-from ldpnet.data.partition import Iid, Partition
+from ldpnet.assumptions import Assumption, Caveat
+from ldpnet.data.partition import Iid, Partition, dealt
 from ldpnet.data.preprocessing import Preprocessing
 from ldpnet.data.streams import Stream
 from ldpnet.errors import SettingError, listing
@@ -17,7 +17,7 @@ from ldpnet.models.base import Model
 from ldpnet.models.personal import Personal
 from ldpnet.options import Count, Fraction, Options, Positive, PositiveCount
 from ldpnet.randomness import Key
-from ldpnet.records import Absent, Records, RowBounds, Shard
+from ldpnet.records import Records, RowBounds, Shard
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,7 @@ class Problem:
 
     @property
     def sizes(self) -> list[int | None]:
-        return [
-            len(s) if isinstance(s, Records) else s.size if isinstance(s, Absent) else None
-            for s in self.shards
-        ]
+        return [shard.count for shard in self.shards]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +50,13 @@ class DataSource(Options):
 
     stream: Stream = field(default_factory=Stream)
     records_per_person: PositiveCount = 1
+
+    # The assumptions about data that a class keeps, apart from the caveats that it gives. Never inherited.
+    keeps: ClassVar[frozenset[Assumption]]
+
+    def declaring_parts(self) -> list[object]:
+        """What else sees the records while they are loaded, and so has a `keeps` of its own."""
+        return []
 
     def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
         raise NotImplementedError
@@ -109,6 +113,9 @@ class SplitSource(BoundedSource):
     max_records: PositiveCount | None = None
     partition: Partition = field(default_factory=Iid)
 
+    def declaring_parts(self) -> list[object]:
+        return [self.partition]
+
     def split(
         self,
         labels: Array,
@@ -142,7 +149,7 @@ class SplitSource(BoundedSource):
         elif len(train) < len(agents):
             raise SettingError("data", f"{len(train)} training rows are too few for {len(agents)} agents")
         else:
-            shards = [train[own] for own in self.partition.deal(labels[firsts[train]], len(agents), rng)]
+            shards = [train[own] for own in dealt(self.partition, labels[firsts[train]], len(agents), rng)]
             if persons is not None:
                 rows_of = _grouped(np.arange(len(persons)), persons, len(firsts))
                 shards = [np.concatenate([rows_of[person] for person in shard]) for shard in shards]
@@ -175,6 +182,13 @@ class Table(SplitSource):
         classes, numbers = np.unique(labels, return_inverse=True)
         shards, test, public = self.split(numbers, agents, key)
         features, preprocessing, caveats = self.rescale(features, np.concatenate(shards))
+        # No bound or clip holds a NaN back, so its record would show in everything that its agent sends.
+        if np.isnan(features).any():
+            row, column = np.argwhere(np.isnan(features))[0]
+            raise SettingError(
+                "data",
+                f"{type(self).__name__} has NaN in row {row}, column {column}; use a fixed number instead",
+            )
         records = Records(features, numbers)
         problem = self.assemble(
             model, [records[rows] for rows in shards], records[test], classes.tolist(), records[public]

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from annotated_types import Ge, Le, MinLen
 
 from ldpnet.arrays import AgentName
+from ldpnet.assumptions import ABOUT_DATA, Assumption
 from ldpnet.data.datasets import BoundedSource, Problem
 from ldpnet.errors import SettingError, needing
 from ldpnet.models.base import Model
@@ -94,6 +95,8 @@ class MotorImagery(BoundedSource):
     test_run: Run = 3
     train_runs: Annotated[list[Run], MinLen(1)] | None = None
     windows: Annotated[int, Ge(1), Le(64)] = 1
+
+    keeps: ClassVar[frozenset[Assumption]] = ABOUT_DATA
 
     def split_trials(self, subject: int) -> tuple[Records, Records]:
         runs = TASKS[self.task][0]

@@ -2,29 +2,59 @@
 
 from dataclasses import replace
 
-from ldpnet.assumptions import Caveat, is_built_in
+from ldpnet.assumptions import (
+    ABOUT_DATA,
+    Assumption,
+    Caveat,
+    CaveatKind,
+    Declaration,
+    is_built_in,
+    stated,
+    unmet,
+)
 from ldpnet.data.datasets import DataSource, Problem, Table
-from ldpnet.data.partition import Iid
 from ldpnet.records import RowBounds
+
+KIND_IF_BROKEN: dict[Assumption, CaveatKind] = {
+    Assumption.PUBLIC_SIZES: "sizes",
+    Assumption.PUBLIC_PREPROCESSING: "preprocessing",
+}
 
 
 def as_enforced(problem: Problem, source: DataSource) -> Problem:
     """The problem without the limits that are only claimed, and with the caveats of how it was made."""
     caveats = list(problem.caveats)
-    if not isinstance(getattr(source, "partition", Iid()), Iid):
-        text = "Rows were dealt out by their labels; δ takes who holds how many, and which, as public."
-        caveats.append(Caveat("public", text))
+    for part in (source, *source.declaring_parts()):
+        caveats += _built_in_caveats(part) if is_built_in(part) else [_outside_caveat(part)]
     if problem.public is not None:
         text = (
             f"{len(problem.public):,} rows count as public: no agent holds them, and δ does not cover them."
         )
         caveats.append(Caveat("public", text))
-    if not is_built_in(source):
-        text = f"δ takes the records and classes that {type(source).__name__} made as given."
-        caveats.append(Caveat("public", text))
-        if any(
-            getattr(type(source), name, 0) is not getattr(Table, name)
-            for name in ("load", "assemble", "ready")
-        ):
-            problem = replace(problem, bounds=RowBounds(problem.bounds.features))
+    if not is_built_in(source) and any(
+        getattr(type(source), name, 0) is not getattr(Table, name) for name in ("load", "assemble", "ready")
+    ):
+        problem = replace(problem, bounds=RowBounds(problem.bounds.features))
     return replace(problem, caveats=caveats)
+
+
+def _keeps(part: object) -> frozenset[Assumption]:
+    return frozenset(stated(part, "keeps") or ())
+
+
+def _built_in_caveats(part: object) -> list[Caveat]:
+    declaration = Declaration(type(part).__name__, _keeps(part), stated(part, "reasons") or {})
+    caveats = []
+    for assumption, kind in KIND_IF_BROKEN.items():
+        if reason := unmet(frozenset({assumption}), [declaration]):
+            caveats.append(Caveat(kind, reason))
+    return caveats
+
+
+def _outside_caveat(part: object) -> Caveat:
+    name = type(part).__name__
+    if reason := unmet(ABOUT_DATA, [Declaration(name, _keeps(part))]):
+        cure = "If that holds, list it in the class's own `keeps`."
+        return Caveat("undeclared", f"{reason}, so δ takes what it made as given. {cure}")
+    claims = " and that ".join(assumption.value for assumption in KIND_IF_BROKEN)
+    return Caveat("claim", f"δ rests on the claim of {name} that {claims}.")

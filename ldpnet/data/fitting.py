@@ -65,7 +65,10 @@ def _in_order(values: Iterable[str]) -> list[str]:
 
 
 class Fitter:
-    """Looks at tables that have the same columns. `notes` and `caveats` say what it did and what it read."""
+    """Looks at tables that have the same columns. `notes` and `caveats` say what it did and what it read.
+
+    `unnamed` are the columns that are used or not according to what they hold.
+    """
 
     def __init__(
         self, options: ColumnOptions, sheets: Sequence[Sheet], task: str, reserved: set[str]
@@ -87,7 +90,11 @@ class Fitter:
             raise SettingError("data.label", f"name the column to predict: {listing(first.names)}")
         unused = {label, *reserved, *(named(name, "drop") for name in options.dropped)}
         self._label = None if task == "unlabelled" else label
-        self._names = [name for name in first.names if name not in unused and self._holds_data(name)]
+        offered = [name for name in first.names if name not in unused]
+        positions = {name for place, name in enumerate(first.names) if name == str(place)}
+        self.unnamed = [] if first.sparse else [name for name in offered if name in positions]
+        idle = {name for name in self.unnamed if not self._holds_data(name)}
+        self._names = [name for name in offered if name not in idle]
         if not self._names:
             raise InputError(
                 f"{first.path} has no column left to learn from; is its separator an unusual one?"
@@ -101,7 +108,7 @@ class Fitter:
         first = self._first
         place = first.index(name)
         cells = first.columns[place]
-        if first.sparse or name != str(place) or isinstance(cells, Text):
+        if isinstance(cells, Text):
             return True
         counting = first.named and place == 0 and len(cells) > 2 and bool((np.diff(cells) == 1).all())
         if counting:
@@ -211,7 +218,8 @@ class Fitter:
         ):
             self.notes.append(f"'{name}' is used as a number; if it is an id, list it under `drop`")
         if self._options.scale == "none":
-            if gaps:
+            # Also without a gap, as the table that differs in one record may have one.
+            if gaps or self._may_have_gaps(name):
                 self._read("imputed means", name)
             return Column(name, fill=float(values.mean()) if gaps else 0.0)
         self._read("scaling", name)
@@ -225,6 +233,11 @@ class Fitter:
         if not np.isfinite(deviation := float(values.std())):
             raise InputError(f"{self._first.path}, column '{name}': its values are too large to scale")
         return replace(column, shift=column.fill, scale=deviation if low < high else 1.0)
+
+    def _may_have_gaps(self, name: str) -> bool:
+        if name == self._label or self._options.on_missing != "impute":
+            return False
+        return not self._first.sparse or bool(self._first.markers)
 
     @property
     def raw_target(self) -> Column | None:
@@ -256,6 +269,7 @@ class Fitter:
         if not self._fitted:
             return []
         steps = "; ".join(f"{what} of {listing(names, 4)}" for what, names in self._fitted.items())
-        remedy = "Declare `ranges`, `categorical` lists and `classes` to avoid it."
+        width = "`features`, " if self._first.width_from_data else ""
+        remedy = f"Declare {width}`ranges`, `categorical` lists and `classes` to avoid it."
         text = f"Preprocessing read the private data ({steps}), which δ does not cover. {remedy}"
         return [Caveat("preprocessing", text)]

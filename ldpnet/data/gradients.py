@@ -85,7 +85,7 @@ def _running_mean(batches: Iterator[Records]) -> Iterator[Weighted]:
     received = 0
     label, weight = np.zeros(1), np.ones(1)
     for batch in batches:
-        total = total + np.add.reduce(batch.features, axis=0, keepdims=True)
+        total = total + np.add.reduce(batch.features, axis=0, dtype=float, keepdims=True)
         received += len(batch)
         yield Records(total / received, label), weight
 

@@ -3,10 +3,12 @@
 import gzip
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import ClassVar
 
 import numpy as np
 
 from ldpnet.arrays import AgentName, Array
+from ldpnet.assumptions import ABOUT_DATA, Assumption
 from ldpnet.data.datasets import Problem, SplitSource
 from ldpnet.data.preprocessing import Preprocessing
 from ldpnet.models.base import Model
@@ -47,6 +49,8 @@ class Mnist(SplitSource):
 
     test_fraction: Fraction = 0.0
     bound: Positive | None = 1.0
+
+    keeps: ClassVar[frozenset[Assumption]] = ABOUT_DATA
 
     def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
         shards, held_out, public = self.split(_labels("train"), agents, key)

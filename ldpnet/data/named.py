@@ -9,7 +9,7 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from ldpnet.arrays import AgentName, Array, Floats, Ints
-from ldpnet.assumptions import Caveat
+from ldpnet.assumptions import ABOUT_DATA, Assumption, Caveat
 from ldpnet.data.datasets import DataSource, Problem, Table
 from ldpnet.data.eeg import MotorImagery
 from ldpnet.data.mnist import Mnist
@@ -36,6 +36,8 @@ class Sensors(DataSource):
     spread: NonNegative | None = None
     noise: NonNegative | None = None
 
+    keeps: ClassVar[frozenset[Assumption]] = ABOUT_DATA
+
     def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
         if not isinstance(model, Mean):
             raise SettingError("model.kind", "`sensors` has no labels, so its model is `mean`")
@@ -59,6 +61,8 @@ class Mushroom(Table):
 
     bound: Positive | None = 1.0
     row_l1: Positive | None = 22.0
+
+    keeps: ClassVar[frozenset[Assumption]] = ABOUT_DATA
 
     def _cells(self) -> Array:
         from ldpnet.data.downloads import fetch
@@ -93,6 +97,7 @@ class Digits(Table):
     """scikit-learn's 8 × 8 digits, divided by their fixed maximum of 16."""
 
     shape: ClassVar[tuple[int, ...]] = (1, 8, 8)
+    keeps: ClassVar[frozenset[Assumption]] = ABOUT_DATA
 
     bound: Positive | None = 1.0
 
@@ -112,6 +117,8 @@ class BreastCancer(Table):
 
     bound: Positive | None = 4.0
     row_l2: Positive | None = 8.0
+
+    keeps: ClassVar[frozenset[Assumption]] = ABOUT_DATA
 
     def read(self) -> tuple[Floats, Array]:
         from sklearn.datasets import load_breast_cancer

@@ -5,19 +5,20 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ldpnet.arrays import AgentName, Ints
-from ldpnet.assumptions import Caveat
+from ldpnet.assumptions import ABOUT_DATA, Assumption, Caveat
+from ldpnet.data import public_facts
 from ldpnet.data.datasets import Problem, SplitSource
 from ldpnet.data.fitting import ColumnOptions, Fitter, column_index
 from ldpnet.data.followed import Followed
 from ldpnet.data.partition import Iid
 from ldpnet.data.preprocessing import Column, Preprocessing
 from ldpnet.errors import InputError, SettingError, did_you_mean, listing
-from ldpnet.files.cells import category
+from ldpnet.files.cells import category, is_number
 from ldpnet.files.sheet import ColumnName, Reading, Sheet, Text
 from ldpnet.models.base import Model
 from ldpnet.models.convex import Logistic
@@ -43,6 +44,8 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
     follow: bool = False
     like: Path | None = None
     patience: Positive | None = None
+
+    keeps: ClassVar[frozenset[Assumption]] = ABOUT_DATA
 
     def _read(self, path: Path, key: str = "file") -> Sheet:
         from ldpnet.files.tables import read_table
@@ -76,10 +79,37 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
             if name is not None
         }
         fitter = Fitter(self, sheets, model.task, set(roles.values()))
+        caveats = self._reading_caveats(sheets, fitter)
         sheets = [fitter.complete(sheet) for sheet in sheets]
         if self.follow:
-            return self._followed(model, paths, sheets, fitter)
-        return self._split(model, agents, key, sheets, fitter, roles)
+            return self._followed(model, paths, sheets, fitter, caveats)
+        problem = self._split(model, agents, key, sheets, fitter, roles)
+        return replace(problem, caveats=[*problem.caveats, *caveats, *self._row_caveats(sheets)])
+
+    def _reading_caveats(self, sheets: list[Sheet], fitter: Fitter) -> list[Caveat]:
+        """What the records decide about the table's layout and columns."""
+        caveats = public_facts.header_caveats(sheets[0])
+        if self.like:
+            return caveats
+        # Only the known names are looked for in every file. The others must be in the first.
+        names = [*self._known_names]
+        if len(sheets) == 1:
+            names += map(str, [*self.ranges, *self.categorical])
+        anchored = not all(map(is_number, names))
+        gaps_refused = self.on_missing == "refuse" and len(sheets[0]) > self.records_per_person
+        caveats += public_facts.layout_caveats(self, sheets, anchored)
+        return caveats + public_facts.unnamed_caveats(sheets[0], fitter.unnamed, gaps_refused)
+
+    def _row_caveats(self, sheets: list[Sheet]) -> list[Caveat]:
+        """What the records of a whole table decide about each other. A stream is read a line at a time."""
+        caveats = public_facts.spelling_caveats(self, sheets)
+        if self.on_missing == "drop":
+            caveats.append(public_facts.DROPPED_ROWS)
+        if self.agent is not None:
+            caveats.append(public_facts.AGENT_COLUMN)
+        if self.person is not None:
+            caveats.append(public_facts.PERSON_COLUMN)
+        return caveats
 
     def _refuse_contradictions(self, paths: list[Path], shared: bool) -> None:
         if len(set(map(Path.resolve, paths))) < len(paths):
@@ -191,12 +221,21 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
         pattern = Sheet(
             paths[0], columns=[], rows=np.zeros(0, np.int64), markers=self.markers, **stored["layout"]
         )
-        return self._streams(model, paths, pattern, Preprocessing.from_json(stored["preprocessing"]))
+        preprocessing = Preprocessing.from_json(stored["preprocessing"])
+        caveats = public_facts.header_caveats(pattern)
+        if preprocessing.private:
+            text = "The run's first start read the private data for preprocessing, which δ does not cover."
+            caveats.append(Caveat("preprocessing", text))
+        return replace(self._streams(model, paths, pattern, preprocessing), caveats=caveats)
 
-    def _followed(self, model: Model, paths: list[Path], sheets: list[Sheet], fitter: Fitter) -> Problem:
+    def _followed(
+        self, model: Model, paths: list[Path], sheets: list[Sheet], fitter: Fitter, caveats: list[Caveat]
+    ) -> Problem:
         everything = np.ones(sum(map(len, sheets)), bool)
         preprocessing = fitter.fit(sheets, everything, fitter.target_classes(sheets))
-        preprocessing = replace(preprocessing, private=preprocessing.private and not self.like)
+        # A resumed run knows only from this flag that the agents' files were read.
+        private = (preprocessing.private or bool(caveats)) and not self.like
+        preprocessing = replace(preprocessing, private=private)
         if sheets[0].separator is None:
             raise SettingError(
                 "data.follow", f"only delimited text can be followed, and {sheets[0].path} is not"
@@ -210,7 +249,7 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
             else problem.caveats
         )
         lasting = "A predicted δ assumes that the streams last; the run's own δ counts what really arrived."
-        return replace(problem, caveats=[*fitted, Caveat("stream", lasting)])
+        return replace(problem, caveats=[*fitted, *caveats, Caveat("stream", lasting)])
 
 
 def _encoded(preprocessing: Preprocessing, sheets: Sequence[Sheet], fitter: Fitter) -> Records:

@@ -1,9 +1,10 @@
 """Planning from counts and bounds, with no data at hand."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from ldpnet.arrays import AgentName
+from ldpnet.assumptions import ABOUT_DATA, Assumption
 from ldpnet.data.datasets import BoundedSource, Problem
 from ldpnet.models.base import Model
 from ldpnet.options import PerAgent, PositiveCount, per_agent
@@ -18,6 +19,8 @@ class Planned(BoundedSource):
     records: PerAgent[PositiveCount] | Literal["endless"]
     features: PositiveCount
     classes: PositiveCount = 2
+
+    keeps: ClassVar[frozenset[Assumption]] = ABOUT_DATA
 
     def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
         sizes = per_agent(None if self.records == "endless" else self.records, agents, "data.records")

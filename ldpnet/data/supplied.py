@@ -3,12 +3,12 @@
 import zipfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ldpnet.arrays import AgentName, Array, Floats
-from ldpnet.assumptions import Caveat
+from ldpnet.assumptions import ABOUT_DATA, Assumption, Caveat
 from ldpnet.data.datasets import BoundedSource, Problem
 from ldpnet.data.preprocessing import Preprocessing
 from ldpnet.errors import InputError, SettingError, listing
@@ -65,6 +65,8 @@ class Arrays(BoundedSource):
     """The per-agent arrays given to `ldpnet.run`. `classes` is the public list of labels."""
 
     classes: list[str | float] | None = None
+
+    keeps: ClassVar[frozenset[Assumption]] = ABOUT_DATA
 
     def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
         raise SettingError("data.name", "`arrays` are passed from Python, as ldpnet.run(data=...)")

@@ -15,6 +15,8 @@ from ldpnet.files.cells import tidy
 from ldpnet.files.layout import Layout, find_layout, sample_rows, split_rows
 from ldpnet.files.sheet import Reading, Sheet, Text
 
+LAYOUT_KEYS = ("separator", "header", "skip_rows", "decimal")
+
 
 def column_of(series: Any) -> Floats | Text:
     """A pandas column as numbers or text."""
@@ -38,6 +40,7 @@ def read_delimited(path: Path, text: str, reading: Reading, known: Sequence[str]
         separator=layout.separator,
         decimal=layout.decimal,
         markers=reading.markers,
+        guessed=tuple(key for key in LAYOUT_KEYS if getattr(reading, key) is None),
         notes=list(layout.notes),
     )
     blank = np.array([_matches(column, "") for column in sheet.columns])

@@ -71,7 +71,8 @@ class Sheet:
     """`rows` are the rows' numbers in the file. Without a header, columns are named 0, 1, ...
 
     `label` is the column that the format marks as such, and `declared` its lists of categories. In a
-    `sparse` format, a column that never appears is zero.
+    `sparse` format, a column that never appears is zero. `guessed` are the keys of `Reading` that were worked
+    out from the rows.
     """
 
     path: Path
@@ -86,6 +87,7 @@ class Sheet:
     declared: dict[str, list[str]] = field(default_factory=dict)
     sparse: bool = False
     width_from_data: bool = False
+    guessed: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:

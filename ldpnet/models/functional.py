@@ -15,6 +15,8 @@ NUMBERS_AT_ONCE = 2_000_000
 ROWS_AT_ONCE = 250
 # The sum is taken in single precision, and its rounding must not take a gradient past the clip.
 CLIP_MARGIN = 1 - 1e-4
+# Two sums that differ in one record may each be off by this share of its clip, and stay within the margin.
+SUM_ERROR = 0.49e-4
 
 
 @contextmanager
@@ -136,20 +138,30 @@ class Functional:
     def clipped_gradient(
         self, theta: Floats, features: Floats, labels: Array, weights: Floats, clip: float, p: int
     ) -> Floats:
-        total = np.zeros(len(theta))
+        """The sum in single precision where that is provably within the margin, and else the one in double.
+
+        Rounding grows with the batch, and a huge record's factor is too small for single precision. Either
+        way the result is close to a sum of clipped terms, so the choice lets no record pass its clip.
+        """
+        single, double = np.zeros(len(theta)), np.zeros(len(theta))
         with seeded(0):
             for part, layers in self.each_gradient(theta, features, labels):
-                each = torch.stack(
-                    [torch.linalg.vector_norm(layer, p, dim=1, dtype=torch.float64) for layer in layers]
-                )
+                wide = [layer.double() for layer in layers]
+                each = torch.stack([torch.linalg.vector_norm(layer, p, dim=1) for layer in wide])
                 norms = torch.linalg.vector_norm(each, p, dim=0)
                 if not (finite := norms.isfinite()).all():
                     layers = [torch.where(finite[:, None], layer, 0) for layer in layers]
+                    wide = [layer.double() for layer in layers]
                 shrink = torch.where(finite, CLIP_MARGIN * clip / norms.clamp(min=clip), 0) * tensor(
                     weights[part]
                 )
-                total += torch.cat([shrink.float() @ layer for layer in layers]).numpy()
-        return total
+                rounded = shrink.float()
+                single += torch.cat([rounded @ layer for layer in layers]).numpy()
+                # A subnormal factor can be rounded up by far more than the usual last digit.
+                factors = torch.where(rounded <= shrink * (1 + 1e-7), rounded, shrink)
+                double += torch.cat([factors @ layer for layer in wide]).numpy()
+        allowed = SUM_ERROR * clip * weights.min(where=weights > 0, initial=np.inf)
+        return single if np.linalg.norm(single - double, p) <= allowed else double
 
 
 def _slices(count: int, size: int) -> list[slice]:

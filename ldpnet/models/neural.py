@@ -91,7 +91,11 @@ class Neural(Model):
         return self.functional(int(rng.integers(2**62))).start
 
     def prepare(self, features: Floats) -> Floats:
-        return features.astype(np.float32, copy=False)
+        if features.dtype == np.float32:
+            return features
+        # A larger value would become infinite, with a warning that points at its record.
+        largest = float(np.finfo(np.float32).max)
+        return np.clip(features, -largest, largest).astype(np.float32)
 
     def losses(self, theta: Floats, records: Records) -> Floats:
         chances = special.log_softmax(self.network.outputs(theta, records.features), axis=-1)

@@ -1,0 +1,122 @@
+"""The ways in which a config lets one record of a user's table reach what δ takes as public.
+
+Each caveat follows from the config and the table's header. One that appeared only where a record had an
+effect would give that record away, and leave the adjacent table covered. docs/data.md says which records
+are allowed.
+"""
+
+from collections.abc import Sequence
+
+from ldpnet.assumptions import Caveat
+from ldpnet.data.fitting import ColumnOptions
+from ldpnet.errors import listing
+from ldpnet.files.cells import category, decimal_marks, is_number, parse_number
+from ldpnet.files.sheet import Sheet
+
+DROPPED_ROWS = Caveat(
+    "sizes",
+    "Under `on_missing: drop`, a record's empty cell changes the number of rows, which δ does not cover. "
+    "Use `impute` or `refuse` to avoid it.",
+)
+AGENT_COLUMN = Caveat(
+    "sizes",
+    "A record's `agent` cell decides who holds how many rows, which δ does not cover. "
+    "Give each agent its own file to avoid it.",
+)
+PERSON_COLUMN = Caveat(
+    "sizes",
+    "One person's rows change the shards' sizes and who holds the other rows, which δ does not cover. "
+    "Give each person one row, and leave out `person`, to avoid it.",
+)
+NUMBERS_AS_NAMES = Caveat(
+    "sizes",
+    "The header holds only numbers, so a record can be left out as a repeat of it, which δ does not cover. "
+    "Name the columns with words to avoid it.",
+)
+
+# pandas reads a column that holds nothing else as truth values or numbers, and forgets their spelling.
+TRUTH_WORDS = ("true", "false")
+INFINITE_WORDS = ("inf", "infinity")
+EXACT_DIGITS = 15
+
+
+def header_caveats(sheet: Sheet) -> list[Caveat]:
+    return [NUMBERS_AS_NAMES] if sheet.named and all(map(is_number, sheet.names)) else []
+
+
+def layout_caveats(options: ColumnOptions, sheets: Sequence[Sheet], anchored: bool) -> list[Caveat]:
+    """A table is `anchored` if the config names a column of its header, as only one layout then fits."""
+    with_comma = "," in decimal_marks([*_listed(options), *sheets[0].markers])[0]
+    guessed: list[str] = []
+    for sheet in sheets:
+        settled = {"separator", "header", "skip_rows"} if anchored else set()
+        # Between commas, an allowed record has decimal points.
+        if sheet.separator == "," and sheet.decimal == "." and not with_comma:
+            settled.add("decimal")
+        guessed += [key for key in sheet.guessed if key not in settled and key not in guessed]
+    if not guessed:
+        return []
+    keys = listing(f"`{key}`" for key in guessed)
+    text = (
+        f"The table's layout was worked out from its records, which δ does not cover. Set {keys} to avoid it."
+    )
+    return [Caveat("preprocessing" if guessed == ["decimal"] else "sizes", text)]
+
+
+def unnamed_caveats(sheet: Sheet, unnamed: Sequence[str], gaps_refused: bool) -> list[Caveat]:
+    """A column without a name is left out if it is empty, or if it comes first and counts the rows."""
+    # Where gaps are refused, a column is full or empty, and one record cannot turn it into the other.
+    doubtful = [name for name in unnamed if not gaps_refused or (sheet.named and name == "0")]
+    if not doubtful:
+        return []
+    cure = "Name them in a header, or `drop` them"
+    if not sheet.named:
+        cure = "Name them in a header, or set `on_missing: refuse`"
+    text = (
+        f"The records decide whether the unnamed columns {listing(doubtful, 4)} are used, and so the "
+        f"model's size, which δ does not cover. {cure}, to avoid it."
+    )
+    return [Caveat("sizes", text)]
+
+
+def spelling_caveats(options: ColumnOptions, sheets: Sequence[Sheet]) -> list[Caveat]:
+    """One word makes a whole column text. Some values then match a category or a marker in another way."""
+    listed = _listed(options)
+    cures = {}
+    for word in listed:
+        if options.case == "keep" and word.lower() in TRUTH_WORDS:
+            cures[word] = "leave out `case: keep`"
+        elif _is_inexact(word):
+            cures[word] = "give the category a short code"
+    for marker in sheets[0].markers:
+        if any(parse_number(marker, sheet.decimal) not in (None, parse_number(marker)) for sheet in sheets):
+            cures[marker] = "write it under `missing` with a decimal point"
+        elif _loses_spelling(marker) and {"", category(marker).lower()} & set(map(str.lower, listed)):
+            cures[marker] = "empty those cells, and take it out of `missing`"
+    return [
+        Caveat(
+            "preprocessing",
+            f"How {word!r} is read depends on the other cells of its column, which δ does not cover. "
+            f"To avoid it, {cure}.",
+        )
+        for word, cure in cures.items()
+    ]
+
+
+def _listed(options: ColumnOptions) -> list[str]:
+    """The classes and categories that the config declares."""
+    values = list(options.classes or [])
+    if isinstance(options.categorical, dict):
+        for categories in options.categorical.values():
+            values += categories or []
+    return [category(str(value)) for value in values]
+
+
+def _loses_spelling(word: str) -> bool:
+    return is_number(word) or word.lower().lstrip("+-") in (*TRUTH_WORDS, *INFINITE_WORDS)
+
+
+def _is_inexact(word: str) -> bool:
+    if parse_number(word) is None:
+        return word.lower().lstrip("+-") in INFINITE_WORDS
+    return "e" in word.lower() or sum(map(str.isdigit, word)) > EXACT_DIGITS

@@ -1,0 +1,292 @@
+"""One record must not reach what δ takes as public, unless the model says that it is not covered."""
+
+import json
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pytest
+from support import plan_of
+
+import ldpnet
+from ldpnet.assumptions import ABOUT_DATA, Assumption
+from ldpnet.data.datasets import Table
+from ldpnet.data.named import DATASETS, Digits
+from ldpnet.data.own import OwnFile
+from ldpnet.data.partition import Iid, Partition
+from ldpnet.data.planned import Planned
+from ldpnet.data.supplied import Arrays
+
+BASE = {
+    "rounds": 3,
+    "topology": {"edges": [[0, 1], [1, 0]]},
+    "model": {"kind": "logistic", "clip": 1},
+    "mechanism": {"kind": "gaussian", "target_delta": 0.1},
+    "runtime": {"engine": "inline"},
+}
+DECLARED = {"label": "y", "classes": [0, 1], "ranges": {"a": [0, 9], "b": [0, 9]}, "test_fraction": 0}
+BARE = {"label": 2, "ranges": {"0": [0, 9], "1": [0, 9]}}
+LAYOUT = {"separator": ",", "header": False, "skip_rows": 0}
+
+
+def lines(pattern="{a},{b},{y}", header="a,b,y"):
+    rows = [pattern.format(i=i, a=i % 7, b=i % 5, y=i % 2, pair=i // 2) for i in range(24)]
+    return [header, *rows] if header else rows
+
+
+def written(path, table):
+    path.write_text("\n".join(table) + "\n")
+    return path
+
+
+def problem_of(folder, table, **data):
+    return plan_of(BASE | {"data": DECLARED | {"file": written(folder / "t.csv", table)} | data}).problem
+
+
+def uncovering(problem):
+    return [caveat.text for caveat in problem.caveats if caveat.uncovers]
+
+
+def differ_in_one_record_at_most(one, other):
+    if (one.sizes, one.bounds, one.preprocessing) != (other.sizes, other.bounds, other.preprocessing):
+        return False
+    first, second = (
+        np.vstack([np.column_stack([shard.features, shard.labels]) for shard in problem.shards])
+        for problem in (one, other)
+    )
+    return (first != second).any(axis=1).sum() <= 1
+
+
+def is_covered(folder):
+    return json.loads((folder / "model.json").read_text())["privacy"]["covered"]
+
+
+def with_line(table, place, line):
+    return [*table[:place], line, *table[place + 1 :]]
+
+
+ONLY_A = {"ranges": {"a": [0, 9]}}
+# A table, the place and text of the line that is replaced, the keys, and the cure that the caveat names.
+LEAKS = {
+    "dropped row": (lines(), 5, ",1,0", {"on_missing": "drop"}, "`impute` or `refuse`"),
+    "agent": (lines("{a},{b},{y},{y}", "a,b,y,at"), 1, "0,0,0,1", {"agent": "at"}, "its own file"),
+    "person": (lines("{a},{b},{y},p{pair}", "a,b,y,p"), 1, "0,0,0,new", {"person": "p"}, "one row"),
+    "dirichlet": (lines(), 1, "0,0,1", {"partition": "dirichlet"}, "partition: iid"),
+    "by label": (lines(), 1, "0,0,1", {"partition": "by_label"}, "partition: iid"),
+    "imputed mean": (lines(), 5, ",1,0", {"ranges": {}, "scale": "none"}, "`ranges`"),
+    "empty column": (lines("{a},,{y}", None), 5, "1,1,0", BARE | LAYOUT, "on_missing: refuse"),
+    "trailing separator": (
+        lines("{a},{b},{y},", "a,b,y,"),
+        5,
+        "1,1,0,1",
+        {"ranges": {"a": [0, 9], "b": [0, 9], "3": [0, 9]}},
+        "`drop`",
+    ),
+    "row numbers": (
+        lines("{i},{a},{y}", ",a,y"),
+        5,
+        "9,1,0",
+        {"ranges": {"0": [0, 30], "a": [0, 9]}, "on_missing": "refuse"},
+        "`drop`",
+    ),
+    "record as a title": (
+        lines("{a},{b},{y},{a}", None),
+        0,
+        "NA,,0,",
+        BARE | {"header": False, "drop": [3]},
+        "`skip_rows`",
+    ),
+    "record as a header": (
+        lines("k{y},k{y},{y},k{y},k{y}", None),
+        0,
+        "u,v,0,w,x",
+        {"label": 2, "ranges": {}, "categorical": {place: ["k0", "k1"] for place in "0134"}},
+        "`header`",
+    ),
+    "decimal mark": (lines("1.{a}00\t{b}\t{y}", "a\tb\ty"), 5, "0,5\t1\t0", {}, "`decimal`"),
+    "category with a comma": (
+        lines("1.{a}00,x,{y}"),
+        5,
+        '1.100,"0,5",0',
+        ONLY_A | {"categorical": {"b": ["x", "0,5"]}},
+        "`decimal`",
+    ),
+    "header of numbers": (
+        [*lines("{a},{b},{y}.0", "0,1,2"), "NA,1,0", "0,1,2", "1,1,'"],
+        5,
+        "1,NA,0",
+        BARE | {"header": True, "classes": [0, 1, 2, "'"]},
+        "with words",
+    ),
+    "truth words": (
+        lines("{a},TRUE,{y}"),
+        5,
+        "1,NA,0",
+        ONLY_A | {"categorical": {"b": ["TRUE", "FALSE"]}, "case": "keep"},
+        "case: keep",
+    ),
+    "marker with a decimal comma": (
+        lines("-9,5;{b};{y}", "a;b;y"),
+        5,
+        "NA;1;0",
+        {"missing": ["-9,5"], "decimal": ","},
+        "decimal point",
+    ),
+    "marker among categories": (
+        lines("{a},9.0,{y}"),
+        5,
+        "1,NA,0",
+        ONLY_A | {"categorical": {"b": [1, ""]}, "missing": [9]},
+        "out of `missing`",
+    ),
+    "long category": (
+        lines("{a},90000000000000001,{y}"),
+        5,
+        "1,,0",
+        ONLY_A | {"categorical": {"b": ["90000000000000001", "2"]}},
+        "short code",
+    ),
+}
+
+
+@pytest.mark.parametrize("way", LEAKS)
+def test_where_one_record_reaches_further_both_tables_are_uncovered(tmp_path, way):
+    table, place, line, keys, cure = LEAKS[way]
+    problems = []
+    for own in (table, with_line(table, place, line)):
+        data = DECLARED | {"file": written(tmp_path / "t.csv", own)} | keys
+        problems.append(plan_of(BASE | {"data": data}, model={"kind": "softmax", "clip": 1}).problem)
+    assert not differ_in_one_record_at_most(*problems)
+    for problem in problems:
+        assert cure in " ".join(uncovering(problem))
+
+
+CURED = {
+    "ordinary": (lines(), {}),
+    "label by position": (lines(), {"label": -1}),
+    "title": (["Survey", *lines()], {}),
+    "semicolons": (lines("{a},5;{b};{y}", "a;b;y"), {"decimal": ","}),
+    "no header": (lines(header=None), BARE | LAYOUT | {"on_missing": "refuse"}),
+    "row numbers": (lines("{i},{a},{b},{y}", ",a,b,y"), {"drop": [0]}),
+    "unscaled": (lines(), {"ranges": {}, "scale": "none", "on_missing": "refuse"}),
+    "marker": (lines(), {"missing": [-99]}),
+}
+
+
+@pytest.mark.parametrize("form", CURED)
+def test_a_declared_table_has_no_caveat(tmp_path, form):
+    table, keys = CURED[form]
+    problem = problem_of(tmp_path, table, **keys)
+    assert (problem.caveats, problem.sizes, problem.bounds.features) == ([], [12, 12], 2)
+
+
+@pytest.mark.parametrize("place", [1, 2, 24])
+@pytest.mark.parametrize(
+    "record", [",,1", "NA,?,0", "1e300,y,1", '1,"a;b\n|c",0', "-.5,# 1 1:2,1", '"1,234.5",b,1.0', "1,a\tb,0"]
+)
+def test_an_awkward_record_of_a_declared_table_changes_only_itself(tmp_path, place, record):
+    table, keys = lines("1.{a}00,k{y},{y}"), ONLY_A | {"categorical": {"b": ["k0", "k1"]}}
+    one, other = (problem_of(tmp_path, own, **keys) for own in (table, with_line(table, place, record)))
+    assert one.caveats == other.caveats == []
+    assert differ_in_one_record_at_most(one, other)
+
+
+@pytest.mark.parametrize(
+    ("keys", "covered"), [({}, True), ({"ranges": {}}, False), ({"ranges": {}, "scale": "none"}, False)]
+)
+def test_resuming_followed_files_keeps_the_cover_as_it_was(tmp_path, keys, covered):
+    files = [written(tmp_path / f"{agent}.csv", lines()) for agent in range(2)]
+    data = DECLARED | {"file": files, "follow": True, "stream": {"per_round": 2}} | keys
+    ldpnet.run(BASE | {"data": data, "mechanism": {"kind": "gaussian", "noise": 9}}, out=tmp_path / "run")
+    assert is_covered(tmp_path / "run") == covered
+    ldpnet.resume(tmp_path / "run", rounds=5)
+    assert is_covered(tmp_path / "run") == covered
+
+
+@dataclass(frozen=True, kw_only=True)
+class Silent(Table):
+    first: float = 0.0
+
+    def read(self):
+        features = np.linspace(0, 1, 40).reshape(20, 2)
+        features[3, 1] = self.first
+        return features, np.arange(20) % 2
+
+
+class Declaring(Silent):
+    keeps: ClassVar = {Assumption.PUBLIC_SIZES, Assumption.PUBLIC_PREPROCESSING}
+
+
+class HalfDeclaring(Silent):
+    keeps: ClassVar = {Assumption.PUBLIC_SIZES}
+
+
+class Heir(Declaring):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("source", "kind"),
+    [(Silent, "undeclared"), (Declaring, "claim"), (HalfDeclaring, "undeclared"), (Heir, "undeclared")],
+)
+def test_a_source_from_outside_is_covered_only_by_its_own_claim(tmp_path, source, kind):
+    (caveat,) = plan_of(BASE | {"data": source()}).problem.caveats
+    assert (caveat.kind, source.__name__ in caveat.text) == (kind, True)
+    result = ldpnet.run(BASE | {"data": source()}, out=tmp_path / "run")
+    assert result.delta == pytest.approx([0.1, 0.1], rel=0.01)
+    assert is_covered(tmp_path / "run") == (kind == "claim")
+
+
+@pytest.mark.parametrize("source", [*DATASETS.values(), OwnFile, Planned, Arrays])
+def test_every_built_in_source_declares(source):
+    assert vars(source)["keeps"] == ABOUT_DATA
+
+
+def test_nan_from_outside_is_refused():
+    with pytest.raises(ldpnet.InputError, match="Silent has NaN in row 3, column 1"):
+        ldpnet.check(BASE | {"data": Silent(first=np.nan)})
+
+
+def dealing(*shards):
+    @dataclass(frozen=True)
+    class Fixed(Partition):
+        keeps = ABOUT_DATA
+
+        def deal(self, labels, agents, rng):
+            return list(shards)
+
+    return Fixed()
+
+
+def dealt_by(partition):
+    return plan_of(BASE | {"data": Digits(partition=partition, max_records=4), "model": "softmax"}).problem
+
+
+def test_a_partition_from_outside_declares_for_itself():
+    class Copy(Iid):
+        pass
+
+    assert dealt_by(Iid()).caveats == []
+    for partition, kind in ((Copy(), "undeclared"), (dealing([0], [1]), "claim")):
+        (caveat,) = dealt_by(partition).caveats
+        assert (caveat.kind, type(partition).__name__ in caveat.text) == (kind, True)
+
+
+def test_a_partition_may_give_masks_or_slices_and_leave_rows_out():
+    assert dealt_by(dealing(np.arange(4) == 3, slice(0, 2))).sizes == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("shards", "message"),
+    [
+        (([0, 1], [1, 2]), "row 1 out 2 times"),
+        (([0, 0], [1]), "row 0 out 2 times"),
+        (([3], [-1]), "row -1, and the rows are 0 to 3"),
+        (([0], [4]), "row 4, and the rows are 0 to 3"),
+        (([0.5], [1]), "whole row numbers"),
+        (([0], [1], [2]), "3 shards for 2 agents"),
+    ],
+)
+def test_a_partition_cannot_deal_a_row_twice_or_one_that_is_not_there(shards, message):
+    with pytest.raises(ldpnet.InputError, match=message):
+        dealt_by(dealing(*shards))
