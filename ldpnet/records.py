@@ -129,12 +129,21 @@ class RowBounds:
 
     def enforce(self, rows: Floats) -> Floats:
         """Clip to the box, then shrink each row that is too long. No row affects another."""
-        box = min(self.box, LARGEST_VALUE)
+        box = min(self.box, LARGEST_VALUE, float(np.finfo(np.result_type(rows, 0.0)).max))
         rows = np.clip(rows, -box, box)
         for p, limit in ((1, self.l1), (2, self.l2)):
             if limit < math.inf:
                 rows = rows * shrink_factors(np.linalg.norm(rows, p, axis=1), limit)[:, None]
         return rows
+
+    def as_enforced_on(self, rows: Array) -> Self:
+        """The limits that `enforce` achieves on rows of this type. Narrow floats meet them only roughly."""
+        precision = np.finfo(np.result_type(rows, 0.0))
+        if precision.bits >= 64:
+            return self
+        slack = 1 + (self.features + 4) * float(precision.eps)
+        box = max(self.box, float(precision.dtype.type(min(self.box, float(precision.max)))))
+        return type(self)(self.features, self.l1 * slack, self.l2 * slack, box)
 
     def tightened(self) -> Self:
         """The same set of rows, with each limit lowered to what the others imply."""
@@ -159,6 +168,7 @@ def shrink_factors(norms: Floats, limit: float) -> Floats:
 
 def clipped(gradients: Floats, limit: float, p: int) -> Floats:
     """Each vector along the last axis, shrunk to the limit. One that is not finite becomes zero."""
+    gradients = np.asarray(gradients, float)
     norms = np.linalg.norm(gradients, p, axis=-1, keepdims=True)
     return np.where(np.isfinite(norms), gradients * shrink_factors(norms, limit), 0)
 

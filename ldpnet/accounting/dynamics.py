@@ -22,7 +22,7 @@ from ldpnet.assumptions import Assumption
 class Dynamics:
     """`at_broadcast` says that the gradient is taken at the Q(θ) just sent. That is public, so L = 0.
 
-    It holds for an algorithm that takes one gradient a round, and whose private channels are `channels`.
+    It holds for an algorithm that sends its private `channels` once a round, and then takes one gradient.
     """
 
     at_broadcast: bool = False

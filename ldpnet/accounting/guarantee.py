@@ -24,13 +24,22 @@ class Loss:
     epsilon_delta: float | None = None
     epsilon_add_remove: float | None = None
 
+    @property
+    def is_void(self) -> bool:
+        return self.delta == 1 and self.epsilon is None
+
     def at_least(self, earlier: "Loss") -> "Loss":
         """What was stated of a run is never taken back. The last digits of a sum do not count."""
-        if self.delta == 1 or earlier.delta <= self.delta * (1 + 1e-9):
-            return self
-        if self.epsilon is None or earlier.epsilon is None:
-            return earlier
-        return replace(earlier, epsilon=max(self.epsilon, earlier.epsilon))
+        if self.is_void or earlier.is_void:
+            return self if self.is_void else earlier
+        merged = self
+        if earlier.delta > self.delta * (1 + 1e-9):
+            merged = replace(self, delta=earlier.delta, bound=earlier.bound, reason=earlier.reason)
+        for name in ("epsilon", "epsilon_add_remove"):
+            own, stated = getattr(self, name), getattr(earlier, name)
+            if own is not None and stated is not None and stated > own * (1 + 1e-9):
+                merged = replace(merged, **{name: stated})
+        return merged
 
 
 def no_guarantee(reason: str) -> Loss:

@@ -31,6 +31,7 @@ class Facts:
     usage: Usage
     dynamics: Dynamics | None
     channels: tuple[str, ...]
+    exchanges: int
     r: float
     c: float
     epsilon_delta: float = 1e-5

@@ -79,7 +79,6 @@ class Group:
         self._by_place = list(self.inboxes.values())
         self.last: dict[str, tuple[Release, slice]] = {}
         self._draws = ByRound(self.block_rounds, self._load_draws)
-        self._strayed = np.zeros(len(plans), bool)
         self._failure: AgentError | None = None
         self._turns_at = 0
 
@@ -87,7 +86,9 @@ class Group:
         self.deliver: Callable[[Sequence[Arrival]], None] = deliver
         self.gradient: Callable[[Floats, Flags | None], Floats] = self._exact_gradient
         self.update: Callable[[State, Position, Round], tuple[State, Floats]] = algorithm.update
-        self.counters: dict[str, Ints] = {"malformed": np.zeros(len(plans), np.int64)}
+        self.counters: dict[str, Ints] = {
+            name: np.zeros(len(plans), np.int64) for name in ("malformed", "strayed")
+        }
         self.transit: Transit | None = None
         self.faulty_links: dict[tuple[int, int], Link] = {}
         self.garbage: dict[int, Callable[[int, int], Floats]] = {}
@@ -249,7 +250,7 @@ class Group:
 
     def _note_gain(self, applied: Floats, planned: Floats) -> None:
         close = np.abs(np.asarray(applied, float) - planned) <= GAIN_TOLERANCE * planned
-        self._strayed |= ~np.moveaxis(close, -2, 0).reshape(len(self.plans), -1).all(axis=1)
+        self.counters["strayed"] += ~np.moveaxis(close, -2, 0).reshape(len(self.plans), -1).all(axis=1)
 
     def _check_finite(self, theta: Floats) -> None:
         if len(bad := np.argwhere(~np.isfinite(theta))):
@@ -266,4 +267,4 @@ class Group:
 
     def ledgers(self, start: int) -> list[Ledger]:
         """Each agent's account of the rounds that it has finished since `start`."""
-        return self.schedules.ledgers(start, self.round, self._strayed)
+        return self.schedules.ledgers(start, self.round, self.counters["strayed"] > 0)

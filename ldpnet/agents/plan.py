@@ -14,7 +14,7 @@ from ldpnet.data.streams import Arrivals
 from ldpnet.models.base import Model
 from ldpnet.models.personal import Personal
 from ldpnet.randomness import Key
-from ldpnet.records import Shard
+from ldpnet.records import Absent, Shard
 from ldpnet.schedules import Schedule
 
 if TYPE_CHECKING:
@@ -66,6 +66,11 @@ class AgentPlan:
 
     def with_overlay(self, overlay: "Overlay") -> Self:
         return replace(self, overlays=(*self.overlays, overlay))
+
+    def without_secrets(self) -> Self:
+        """For code that must reach neither the records nor the noise."""
+        shard, arrivals = Absent(self.shard.count), self.arrivals.anonymous()
+        return replace(self, shard=shard, arrivals=arrivals, personal=None, key=Key(b""))
 
     def with_scale(self, initial: float) -> Self:
         """With the noise on the gradient, or else the grid, starting there."""

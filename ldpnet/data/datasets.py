@@ -44,6 +44,20 @@ class Problem:
         return [shard.count for shard in self.shards]
 
 
+def classes_of(
+    labels: Array, declared: Sequence[Any] | None, key: str, cure: str
+) -> tuple[Array, list[Caveat]]:
+    """The classes in order, and a caveat if they had to be read from the labels."""
+    present = np.unique(labels)
+    if declared is None:
+        text = f"The list of classes was read from the labels, which δ does not cover; set {cure}."
+        return present, [Caveat("preprocessing", text)]
+    classes = np.unique([int(c) if isinstance(c, float) and c.is_integer() else c for c in declared])
+    if strange := set(present.tolist()) - set(classes.tolist()):
+        raise SettingError(key, f"the declared classes do not have the labels {listing(strange)}")
+    return classes, []
+
+
 @dataclass(frozen=True, kw_only=True)
 class DataSource(Options):
     """With `records_per_person`, δ covers replacing that many of an agent's records at once."""
@@ -85,7 +99,7 @@ class BoundedSource(DataSource):
         classes: list[Any],
         public: Records | None = None,
     ) -> Problem:
-        bounds = self.bounds(shards[0].features.shape[1])
+        bounds = self.bounds(shards[0].features.shape[1]).as_enforced_on(shards[0].features)
         ready = [self.ready(model, shard) for shard in shards]
         return Problem(
             ready,
@@ -169,6 +183,8 @@ class Table(SplitSource):
     """A data set of class labels and numbers."""
 
     shape: ClassVar[tuple[int, ...] | None] = None
+    # Every label that a record may have. Without this list, the classes are read from the private labels.
+    public_classes: ClassVar[Sequence[Any] | None] = None
 
     def read(self) -> tuple[Floats, Array]:
         raise NotImplementedError
@@ -179,8 +195,14 @@ class Table(SplitSource):
 
     def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
         features, labels = self.read()
-        classes, numbers = np.unique(labels, return_inverse=True)
+        classes, from_labels = classes_of(labels, self.public_classes, "data", "the class's `public_classes`")
+        numbers = np.searchsorted(classes, labels)
         shards, test, public = self.split(numbers, agents, key)
+        if model.task == "regression" and np.asarray(labels).dtype.kind in "fiu":
+            if not np.isfinite(labels).all():
+                raise SettingError("data", f"{type(self).__name__} has a label that is not finite")
+            numbers = numbers if np.array_equal(numbers, labels) else np.asarray(labels, float)
+            classes, from_labels = (classes[:0], []) if from_labels else (classes, [])
         features, preprocessing, caveats = self.rescale(features, np.concatenate(shards))
         # No bound or clip holds a NaN back, so its record would show in everything that its agent sends.
         if np.isnan(features).any():
@@ -193,4 +215,4 @@ class Table(SplitSource):
         problem = self.assemble(
             model, [records[rows] for rows in shards], records[test], classes.tolist(), records[public]
         )
-        return replace(problem, caveats=caveats, preprocessing=preprocessing, shape=self.shape)
+        return replace(problem, caveats=caveats + from_labels, preprocessing=preprocessing, shape=self.shape)

@@ -1,5 +1,6 @@
 """The data sets that go by a name."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -62,6 +63,7 @@ class Mushroom(Table):
     bound: Positive | None = 1.0
     row_l1: Positive | None = 22.0
 
+    public_classes: ClassVar[Sequence[str]] = ("e", "p")
     keeps: ClassVar[frozenset[Assumption]] = ABOUT_DATA
 
     def _cells(self) -> Array:
@@ -97,6 +99,7 @@ class Digits(Table):
     """scikit-learn's 8 × 8 digits, divided by their fixed maximum of 16."""
 
     shape: ClassVar[tuple[int, ...]] = (1, 8, 8)
+    public_classes: ClassVar[Sequence[int]] = range(10)
     keeps: ClassVar[frozenset[Assumption]] = ABOUT_DATA
 
     bound: Positive | None = 1.0
@@ -118,6 +121,7 @@ class BreastCancer(Table):
     bound: Positive | None = 4.0
     row_l2: Positive | None = 8.0
 
+    public_classes: ClassVar[Sequence[int]] = (0, 1)
     keeps: ClassVar[frozenset[Assumption]] = ABOUT_DATA
 
     def read(self) -> tuple[Floats, Array]:

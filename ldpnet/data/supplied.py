@@ -9,9 +9,9 @@ import numpy as np
 
 from ldpnet.arrays import AgentName, Array, Floats
 from ldpnet.assumptions import ABOUT_DATA, Assumption, Caveat
-from ldpnet.data.datasets import BoundedSource, Problem
+from ldpnet.data.datasets import BoundedSource, Problem, classes_of
 from ldpnet.data.preprocessing import Preprocessing
-from ldpnet.errors import InputError, SettingError, listing
+from ldpnet.errors import InputError, SettingError
 from ldpnet.models.base import Model
 from ldpnet.randomness import Key
 from ldpnet.records import Records
@@ -85,7 +85,9 @@ class Arrays(BoundedSource):
         classes: Array = np.empty(0)
         caveats: list[Caveat] = []
         if model.task == "classification":
-            classes, caveats = self._classes(np.unique(np.concatenate(labels)))
+            classes, caveats = classes_of(
+                np.concatenate(labels), self.classes, "data.classes", "data.classes"
+            )
             labels = [np.searchsorted(classes, y) for y in labels]
         elif model.task == "regression":
             if any(y.dtype.kind not in "fiub" for y in labels):
@@ -99,12 +101,3 @@ class Arrays(BoundedSource):
             caveats=caveats,
             preprocessing=replace(Preprocessing.plain(widths.pop()), private=bool(caveats)),
         )
-
-    def _classes(self, present: Array) -> tuple[Array, list[Caveat]]:
-        if self.classes is None:
-            text = "The list of classes was read from the labels, which δ does not cover; set data.classes."
-            return present, [Caveat("preprocessing", text)]
-        declared = np.unique([int(c) if isinstance(c, float) and c.is_integer() else c for c in self.classes])
-        if strange := set(present.tolist()) - set(declared.tolist()):
-            raise SettingError("data.classes", f"does not have the labels {listing(strange)}")
-        return declared, []

@@ -96,10 +96,14 @@ class Model(Options):
 
     def clipped_gradients(self, theta: Floats, records: Records) -> Floats:
         """Each record's gradient, which depends on no other record, within the clip if there is one."""
-        # Outside code that saw all records at once could mix them, and clipping would bound nothing.
-        parts = [records] if self.in_closed_form else [records[i : i + 1] for i in range(len(records))]
-        each = [self.record_gradients(theta, part) for part in parts]
-        gradients = each[0] if len(each) == 1 else np.concatenate(each, axis=-2)
+        if self.in_closed_form:
+            gradients = self.record_gradients(theta, records)
+        else:
+            # Outside code that saw all records at once could mix them, and clipping would bound nothing.
+            # It could also carry one record to the next in θ, or in an array that it returns every time.
+            singles = [records[i : i + 1] for i in range(len(records))]
+            each = [np.array(self.record_gradients(theta.copy(), single), float) for single in singles]
+            gradients = np.concatenate(each, axis=-2)
         return gradients if self.clip is None else clipped(gradients, self.clip, self.clip_norm)
 
     def probabilities(self, theta: Floats, features: Floats) -> Floats | None:

@@ -12,7 +12,7 @@ from ldpnet.records import Records, Shard, fingerprint
 TOLERANCE = 1e-10
 SCORES_AT_ONCE = 4_000_000
 REMEMBERED = 64
-_solved: dict[tuple[str, str], tuple[Floats | None, str | None]] = {}
+_solved: dict[tuple[str, str, int], tuple[Floats | None, str | None]] = {}
 
 
 def mean_losses(model: Model, theta: Floats, records: Records, weights: Floats | None = None) -> Floats:
@@ -39,7 +39,7 @@ class Objective:
         self._records = Records.join(parts)
         self._weights = np.concatenate([np.full(len(p), 1 / (len(p) * len(parts))) for p in parts])
         # Sweeps meet the same problem again and again, and a solve can take longer than a run.
-        alike = repr(self._model), fingerprint(parts)
+        alike = repr(self._model), fingerprint(parts), dimension
         if alike not in _solved or not model.in_closed_form:
             if len(_solved) > REMEMBERED:
                 _solved.clear()

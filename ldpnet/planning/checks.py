@@ -17,15 +17,16 @@ from ldpnet.schedules import PowerLaw
 def check_plan(plan: RunPlan) -> list[str]:
     """The warnings. Raises SettingError for a run that would explode, unless that is allowed."""
     algorithm, warnings = plan.config.algorithm, list[str]()
+    public = [agent.without_secrets() for agent in plan.agents]
     try:
-        algorithm.check_gains(plan.agents)
+        algorithm.check_gains(public)
         warnings.extend(_growth(plan))
     except SettingError as error:
         if not algorithm.allow_unstable:
             hint = "To run it anyway, set algorithm.allow_unstable: true"
             raise SettingError(error.key, f"{error.message}. {hint}") from None
         warnings.append(str(error))
-    return [*warnings, *algorithm.schedule_warnings(plan.agents), *_streams(plan)]
+    return [*warnings, *algorithm.schedule_warnings(public), *_streams(plan)]
 
 
 def _growth(plan: RunPlan) -> Iterator[str]:
@@ -39,7 +40,8 @@ def _growth(plan: RunPlan) -> Iterator[str]:
         return Parabolas(algorithm, plan.network, gains, first.step, tuple(curvature), first.rounds)
 
     # A bounded gradient cannot blow up, so for such models only the regularizer's curvature is certain.
-    exact = model.quadratic and model.clip is None
+    # That also keeps a private curvature from deciding whether a certified run starts.
+    exact = model.quadratic and model.clip is None and not plan.config.mechanism.limits_records
     certain = worst if exact and worst is not None else np.full(size, model.l2)
     if certain.any() and (factor := trial(certain).growth()) > FATAL_GROWTH:
         remedy = _remedy(trial(certain if worst is None else worst))

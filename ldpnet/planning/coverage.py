@@ -62,6 +62,7 @@ def _facts(plan: AgentPlan, limits: Limits, people: int, epsilon_delta: float) -
         usage=usage,
         dynamics=_statement(algorithm, "dynamics", Dynamics, "algorithm"),
         channels=tuple(channel.name for channel in plan.channels if channel.private),
+        exchanges=algorithm.exchanges,
         r=plan.r,
         c=plan.c,
         epsilon_delta=epsilon_delta,
@@ -83,7 +84,7 @@ def certificate_of(plan: AgentPlan, proof: Proof, facts: Facts) -> Certificate:
 
 def claims_of(plan: AgentPlan, proof: Proof, certificates: Sequence[Certificate]) -> Iterator[Caveat]:
     """What the certificates take from classes outside the package."""
-    if all(certificate.refusal for certificate in certificates) or proof.observed is None:
+    if all(certificate.refusal for certificate in certificates) or not plan.channels:
         return
     claims: list[tuple[object, object]] = [(plan.mechanism, proof)]
     if proof.observed == "messages":

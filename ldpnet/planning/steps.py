@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ldpnet.accounting.proof import NoProof
 from ldpnet.arrays import Floats
+from ldpnet.assumptions import stated
 from ldpnet.config.schema import Config
 from ldpnet.data.datasets import Problem
 from ldpnet.errors import SettingError
@@ -28,7 +30,8 @@ def with_automatic_step(config: Config, network: Network, problem: Problem, gain
     model, mechanism, options, bounds = config.model, config.mechanism, config.algorithm.step, problem.bounds
     # The step is on the wire, so where a proof may apply it must not come from the data.
     bounded = bounds.tightened().l2 < math.inf
-    provable = bool(model.clip or bounded or mechanism.limits_records) and mechanism.uniforms > 0
+    is_random = mechanism.uniforms > 0 or not isinstance(stated(mechanism, "proof"), NoProof | None)
+    provable = bool(model.clip or bounded or mechanism.limits_records) and is_random
     curvature = None if provable or config.algorithm.needs == "none" else measured_curvature(model, problem)
     if curvature is None:
         # A clipped gradient cannot blow up, so it is given the longer step that rows of length 1 bear.

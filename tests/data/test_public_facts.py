@@ -207,6 +207,8 @@ def test_resuming_followed_files_keeps_the_cover_as_it_was(tmp_path, keys, cover
 class Silent(Table):
     first: float = 0.0
 
+    public_classes = (0, 1)
+
     def read(self):
         features = np.linspace(0, 1, 40).reshape(20, 2)
         features[3, 1] = self.first

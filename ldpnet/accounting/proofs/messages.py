@@ -59,8 +59,8 @@ class MessageBound(Proof):
         dynamics, usage = facts.dynamics, facts.usage
         if dynamics is None:
             return Uncovered(f"no proof covers {facts.pairing}")
-        if sorted(facts.channels) != sorted(dynamics.channels) or usage.calls > 1:
-            holds_for = f"one gradient a round, and the private channels {', '.join(dynamics.channels)}"
+        if sorted(facts.channels) != sorted(dynamics.channels) or max(usage.calls, facts.exchanges) > 1:
+            holds_for = f"one exchange of {' and '.join(dynamics.channels)} a round, and then one gradient"
             return Uncovered(f"no proof covers {facts.pairing}: {type(dynamics).__name__} is for {holds_for}")
         if usage.rate is not None:
             return Uncovered(UNPROVED_SAMPLING)
