@@ -132,8 +132,13 @@ def _continued(folder: RunFolder, plan: RunPlan, manifest: Manifest, summary: Su
         plan.agents, known, recorder if reporting.traced and not manifest.remote else None
     )
     released = [min(count, manifest.forecast.rounds) for count in limits]
-    if max(released) > first_round:
-        _refuse_unchecked_repeats(manifest, plan)
+    if plan.config.secure and max(released) > first_round:
+        unchecked = not reporting.traced or manifest.remote
+        if summary and not summary.resumable and not unchecked:  # A copy may have cut a trace short.
+            traced = map(recorder.traced_rounds, plan.agents)
+            unchecked = any(sent > held for sent, held in zip(released, traced, strict=True))
+        if unchecked:
+            _refuse_unchecked_repeats(manifest, plan, first_round)
     sent_before = []
     if reporting.remote and reporting.traced:
         tick = first_round * plan.config.algorithm.exchanges
@@ -176,7 +181,9 @@ def _reopen(folder: RunFolder, session: Session, manifest: Manifest, values: dic
         launcher_pid=os.getpid(),
         earlier_rounds=values["rounds"],
         remote=manifest.remote or plan.reporting.remote,
+        versions=provenance.versions(),
         processor=provenance.processor(),
+        moved_at=max(past.released for past in session.pasts) if _move_since(manifest) else manifest.moved_at,
         stated=[past.stated for past in session.pasts if past.stated],
     )
     write_json(folder.manifest, manifest.as_json())
@@ -192,15 +199,22 @@ def _reopen(folder: RunFolder, session: Session, manifest: Manifest, values: dic
     folder.log("info", f"resumed from round {session.first_round:,}", event="resumed")
 
 
-def _refuse_unchecked_repeats(manifest: Manifest, plan: RunPlan) -> None:
+def _move_since(manifest: Manifest) -> str | None:
+    """Why floats may not round as they did in the last attempt."""
+    if manifest.versions != provenance.versions():
+        return f"it used {manifest.versions}, and other versions may round otherwise"
+    if manifest.processor not in (None, provenance.processor()):
+        return f"it ran on {manifest.processor}, and this processor may round otherwise"
+    return None
+
+
+def _refuse_unchecked_repeats(manifest: Manifest, plan: RunPlan, first_round: int) -> None:
     """Rounds that no trace holds are sent again on trust. The same noise on another gradient would cancel."""
     config = plan.config
-    if not config.secure or (config.trace != "none" and not manifest.remote):
-        return
-    if manifest.versions != provenance.versions():
-        doubt = f"it used {manifest.versions}, and other versions may round otherwise"
-    elif manifest.processor not in (None, provenance.processor()):
-        doubt = f"it ran on {manifest.processor}, and this processor may round otherwise"
+    if move := _move_since(manifest):
+        doubt = move
+    elif first_round < manifest.moved_at:
+        doubt = f"its first {manifest.moved_at:,} ran on another processor or with other versions"
     elif not config.model.in_closed_form:
         doubt = "its model may have changed, or round otherwise"
     elif not all(map(is_built_in, (config.mechanism, config.algorithm, *config.algorithm.phases))):

@@ -58,8 +58,9 @@ def forecast_json(forecast: Forecast) -> Json:
 class Manifest:
     """What a run was planned as, and made from.
 
-    It was `remote` if an attempt ran on Ray. `stated` is the largest loss that an earlier attempt gave each
-    agent, and `exposed` are those that failed in a way that a record may have caused.
+    `versions` and `processor` are those of the rounds from `moved_at` on. It was `remote` if an attempt ran
+    on Ray. `stated` is the largest loss that an earlier attempt gave each agent, and `exposed` are those that
+    failed in a way that a record may have caused.
     """
 
     forecast: Forecast
@@ -74,6 +75,7 @@ class Manifest:
     links: list[tuple[int, int]] | None = None
     versions: dict[str, str] = field(default_factory=dict)
     processor: str | None = None
+    moved_at: int = 0
     remote: bool = False
     earlier_rounds: int | None = None
     stated: list[Loss] = field(default_factory=list)
