@@ -4,6 +4,7 @@ Every draw follows from the key and the round, so the rounds since the last chec
 before. None is drawn afresh, and each that the trace holds is compared with it and sent as it was recorded.
 """
 
+import math
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -12,7 +13,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from ldpnet.accounting.guarantee import Loss, capped
+from ldpnet.accounting.guarantee import Loss
 from ldpnet.agents.saved import SavedAgent
 from ldpnet.assumptions import is_built_in
 from ldpnet.config.source import Source, read_source, to_yaml
@@ -39,6 +40,7 @@ from ldpnet.store.recorder import FolderRecorder
 from ldpnet.transport.trace import TraceReader
 
 KEY_BYTES = 32
+LOST_EARLIER = "it had none when an earlier attempt was killed"
 
 
 def rebuild(
@@ -163,8 +165,15 @@ def _stated(manifest: Manifest, summary: Summary | None, recorder: FolderRecorde
     if summary:
         losses = [agent.loss.at_least(loss) for agent, loss in zip(summary.agents, losses, strict=True)]
     for evaluation in recorder.evaluations(agents)[-1:]:
-        deltas = evaluation["delta"].tolist()
-        losses = [loss.at_least(capped(d)) if d > 0 else loss for loss, d in zip(losses, deltas, strict=True)]
+        rows = zip(
+            evaluation.cells("delta"), evaluation.cells("epsilon"), manifest.forecast.agents, strict=True
+        )
+        for index, (delta, epsilon, agent) in enumerate(rows):
+            if delta > 0:
+                shown = Loss(delta, delta, LOST_EARLIER if delta == 1 else None)
+                if not math.isnan(epsilon):
+                    shown = replace(shown, epsilon=epsilon, epsilon_delta=agent.epsilon_delta)
+                losses[index] = losses[index].at_least(shown)
     losses = [
         loss.at_least(EXPOSED) if index in manifest.exposed else loss for index, loss in enumerate(losses)
     ]
