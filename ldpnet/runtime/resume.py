@@ -74,10 +74,10 @@ def _leave_out_python(source: Source) -> None:
     for name, section in source.values.items():
         match section:
             case {"kind": "python"}:
-                raise InputError(
-                    f"this run's {name} came from Python; "
-                    "pass it to ldpnet.verify or ldpnet.resume as `model`"
-                )
+                remedy = "only a class that a config names as file.py:Name can be loaded again"
+                if name == "model":
+                    remedy = "pass it to ldpnet.verify or ldpnet.resume as `model`"
+                raise InputError(f"this run's {name} came from Python; {remedy}")
             case {"metrics": list(metrics)}:
                 section["metrics"] = [
                     m for m in metrics if not isinstance(m, dict) or m.get("kind") != "python"
