@@ -11,12 +11,18 @@ from typing import Any, Literal, Self
 
 from ldpnet.accounting.guarantee import Guarantee, Loss
 from ldpnet.arrays import AgentName
-from ldpnet.assumptions import Caveat
+from ldpnet.assumptions import Caveat, CaveatKind
 from ldpnet.planning.outlook import AgentForecast, Forecast, ModelCard
 from ldpnet.store.files import FORMAT, Json, plain, read_json
 from ldpnet.store.parsing import parse
 
 Status = Literal["complete", "interrupted", "failed"]
+# How the caveats that uncover a run begin, in the files that have no `guarantee` and so no kinds.
+UNCOVERING: dict[str, CaveatKind] = {
+    "Preprocessing read the private data": "preprocessing",
+    "Rows were dealt out by their labels": "sizes",
+    "δ takes the records and classes that": "undeclared",
+}
 
 
 def _conditions(guarantee: Guarantee) -> Json:
@@ -36,9 +42,13 @@ class _Conditions:
     caveats: Sequence[str] = ()
 
 
+def _caveat_of(text: str) -> Caveat:
+    return Caveat(next((kind for start, kind in UNCOVERING.items() if text.startswith(start)), "note"), text)
+
+
 def _guarantee_beside(stored: Json, path: Path, losses: Sequence[Loss]) -> Guarantee:
     found = parse(_Conditions, stored, path)
-    caveats = tuple(Caveat("note", text) for text in found.caveats)
+    caveats = tuple(map(_caveat_of, found.caveats))
     adjacency, people = found.epsilon_adjacency or "replace", found.records_per_person
     conditions = Guarantee(
         adjacency=adjacency, records_per_person=people, simulation=found.simulation, caveats=caveats
