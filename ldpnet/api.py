@@ -24,6 +24,7 @@ from ldpnet.runtime.signals import StopRequest
 from ldpnet.runtime.verify import Verdict, verify_run
 from ldpnet.store.documents import forecast_json
 from ldpnet.store.folder import RunFolder
+from ldpnet.store.follow import Follower
 from ldpnet.store.result import Result
 
 PathArgument = str | os.PathLike[str]
@@ -84,6 +85,7 @@ def _carry_out(launch: Launch, show: bool, kept: bool) -> Result:
 
             cleanup.enter_context(watching(folder, open_display("auto")))
         summary = launch.carry_out(stop)
+    _pass_on_warnings(launch)
     result = replace(Result.read(folder), folder=folder.path if kept else None)
     if summary.status == "failed":
         error = RunError(summary.error)
@@ -94,6 +96,15 @@ def _carry_out(launch: Launch, show: bool, kept: bool) -> Result:
     if summary.status == "interrupted":
         raise KeyboardInterrupt
     return result
+
+
+def _pass_on_warnings(launch: Launch) -> None:
+    """Those that the plan did not foresee. Without `out`, the log is gone before anyone can read it."""
+    plan = launch.session.plan
+    foreseen = {*plan.forecast.warnings, *(message for _, message in plan.events)}
+    for entry in Follower(launch.folder).poll().log:
+        if entry.level == "warning" and entry.message not in foreseen:
+            warnings.warn(entry.message, stacklevel=4)
 
 
 def check(

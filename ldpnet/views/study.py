@@ -29,12 +29,16 @@ def _known(value: Any) -> bool:
     return value is not None and not (isinstance(value, float) and math.isnan(value))
 
 
+def _added(row: Mapping[str, Any]) -> list[str]:
+    """The columns of the metrics that the config adds."""
+    return [name for name in row if name.startswith("metric ") and f"{name}_high" in row]
+
+
 def study_cells(findings: Sequence[Finding]) -> tuple[list[str], list[list[str]]]:
     """Titles and rows of text."""
     rows: list[Mapping[str, Any]] = [finding.row for finding in findings]
     labels = [name for name in findings[0].labels if any(_known(row[name]) for row in rows)]
-    added = (name for row in rows for name in row if name.startswith("metric ") and f"{name}_high" in row)
-    styles = STYLES | dict.fromkeys(added, text.number)
+    styles = STYLES | dict.fromkeys((name for row in rows for name in _added(row)), text.number)
     measures = [name for name in styles if any(_known(row.get(name)) for row in rows)]
 
     def measured(row: Mapping[str, Any], name: str) -> str:
@@ -73,6 +77,10 @@ def study_notes(findings: Sequence[Finding]) -> Iterator[Text]:
         else:
             yield Text(f"{adding}. Each of these had a key of its own.", "dim")
         yield from conditions(weakest)
+    for name in dict.fromkeys(n for own in findings for n in _added(own.row) if not _known(own.row[n])):
+        yield Text(
+            text.safe(f"The {name} gave no figure in some runs; `ldpnet run` shows its errors."), "yellow"
+        )
     for error in dict.fromkeys(finding.row["error"] for finding in findings if finding.row["error"]):
         yield Text(text.safe(f"Failed: {error}"), "red")
 
