@@ -16,6 +16,10 @@ from ldpnet.store.parsing import parse
 
 # A row of results.csv, by column.
 Row = dict[str, bool | int | float | str | None]
+SHARED_NOISE = (
+    "Runs with one seed share their noise, so their δ do not add up: two of their traces can give a record "
+    "away, even to someone without the seed. With `secure: true` each run has a key of its own."
+)
 UNRECORDED = Guarantee(
     caveats=(
         Caveat("note", "Some of these runs recorded no caveats; `ldpnet check` shows those of a config."),
@@ -107,7 +111,9 @@ class StudyFolder:
     def finish(self, findings: Sequence[Finding]) -> None:
         columns = list(dict.fromkeys(name for finding in findings for name in finding.row))
         rows = [[finding.row.get(name) for name in columns] for finding in findings]
-        self.table.write_text(csv_text([columns, *rows]), "utf-8")
+        for row, finding in zip(rows, findings, strict=True):
+            row.append(SHARED_NOISE if finding.guarantee and finding.guarantee.simulation else None)
+        self.table.write_text(csv_text([[*columns, "note"], *rows]), "utf-8")
         self.write(replace(self.read(), groups=list(findings)))
 
     def outcomes(self) -> dict[str, Outcome]:

@@ -7,13 +7,10 @@ from rich.text import Text
 from ldpnet.accounting.guarantee import Guarantee
 from ldpnet.errors import listing
 from ldpnet.planning.outlook import AgentForecast
+from ldpnet.store.studies import SHARED_NOISE
 from ldpnet.views import text
 
 SEEDED = "This is a seeded simulation: δ describes the method, and whoever has the seed can undo it."
-SHARED_NOISE = (
-    "Runs with one seed share their noise, so their δ do not add up: two of their traces can give a record "
-    "away, even to someone without the seed. With `secure: true` each run has a key of its own."
-)
 
 
 def severity(agent: AgentForecast) -> tuple[float, float]:
