@@ -5,6 +5,9 @@ The mean of max(0, 1 - q/p) over runs on the first stream estimates their total 
 
 A claim from outside may be wrong about those chances too. So there q/p only makes a guess between the
 streams, both are run, and the estimate is by how much the guess depends on the stream.
+
+The runs meet only some of a quantizer's inputs, and a flaw may lie between those. So its claim is also tested
+on a single draw, at the two inputs where it looks weakest.
 """
 
 import math
@@ -12,14 +15,17 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ldpnet.accounting.proofs.messages import MessageBound
 from ldpnet.accounting.tally import Tally
+from ldpnet.agents.mechanisms.base import Aims
 from ldpnet.arrays import Floats
+from ldpnet.assumptions import is_built_in
 from ldpnet.errors import InputError
-from ldpnet.experiments.likelihoods import Trial, log_ratios
+from ldpnet.experiments.likelihoods import TABLE_INPUTS, Trial, drawn_columns, log_ratios, measured_table
 from ldpnet.planning.plan import RunPlan
 from ldpnet.planning.provenance import versions
 from ldpnet.randomness import Key
-from ldpnet.store.studies import Audit, AuditedAgent
+from ldpnet.store.studies import Audit, AuditedAgent, AuditedDraw
 
 LEVEL = 1e-6
 DEFAULT_ROUNDS = 200
@@ -28,6 +34,7 @@ FEWEST_RUNS = 200
 DEFAULT_WORK = 150_000_000
 WORK_OF_A_CLAIM = 3
 NUMBERS_AT_ONCE = 20_000
+DRAWS = 1 << 19
 
 
 def audit_size(plan: RunPlan, rounds: int | None, runs: int | None) -> tuple[int, int]:
@@ -56,6 +63,25 @@ def _advantages(trial: Trial, progress: Callable[[float], None]) -> Floats:
     return np.asarray((first < 0).astype(float) - (second > 0))
 
 
+def _audit_draw(plan: RunPlan, level: float) -> AuditedDraw | None:
+    """The table chooses the inputs and the guess between them, and fresh draws measure how good that is."""
+    mechanism, proof = plan.config.mechanism, plan.proof
+    if is_built_in(mechanism) or not isinstance(proof, MessageBound):
+        return None
+    table, candidates = measured_table(mechanism), []
+    for apart in range(1, TABLE_INPUTS + 1):
+        claimed = proof.loss_at((apart / TABLE_INPUTS) ** proof.norm, Aims.epsilon_delta).delta
+        variations = np.abs(table[apart:] - table[:-apart]).sum(axis=1) / 2
+        row = int(variations.argmax())
+        candidates.append((variations[row] - claimed, row, row + apart, claimed))
+    _, low, high, claimed = max(candidates)
+    uniform = Key.from_seed(plan.config.seed, "audit").uniform(0, "draw", 0, (mechanism.uniforms, DRAWS))
+    inputs, guesses = (low / TABLE_INPUTS, high / TABLE_INPUTS), (table[low] > table[high]).astype(float)
+    first, second = (guesses[drawn_columns(mechanism, scaled, uniform)] for scaled in inputs)
+    lower = lower_limit(first - second, level, span=2)
+    return AuditedDraw(inputs=inputs, lower=lower, delta=claimed, crossed=lower > claimed)
+
+
 def audit(
     plan: RunPlan, rounds: int, runs: int, progress: Callable[[float], None] = lambda done: None
 ) -> Audit:
@@ -80,9 +106,10 @@ def audit(
         Tally.open(certificate).until(agent.timetable, rounds).loss()
         for agent, certificate in zip(plan.agents, plan.certificates, strict=True)
     ]
-    agents = []
+    agents, level = [], LEVEL / (len(losses) + bool(plan.claims))
+    draw = _audit_draw(plan, level)
     for agent, loss, samples in zip(plan.agents, losses, np.vstack(batches).T, strict=True):
-        lower = lower_limit(samples, LEVEL / len(losses), span=2 if plan.claims else 1)
+        lower = lower_limit(samples, level, span=2 if plan.claims else 1)
         estimate = max(0.0, float(samples.mean()))
         agents.append(
             AuditedAgent(
@@ -95,7 +122,8 @@ def audit(
         runs=runs,
         level=LEVEL,
         versions=versions(),
-        crossed=any(agent.crossed for agent in agents),
+        crossed=any(own.crossed for own in (*agents, draw) if own),
         guarantee=plan.conditions.with_worst(losses),
         agents=agents,
+        draw=draw,
     )

@@ -11,7 +11,7 @@ from ldpnet.agents.group import Group
 from ldpnet.agents.mechanisms.base import Mechanism, OnMessages
 from ldpnet.agents.mechanisms.local import UNIFORMS, LocalMechanism, sampled_coordinates
 from ldpnet.agents.plan import AgentPlan
-from ldpnet.arrays import Flags, Floats
+from ldpnet.arrays import Flags, Floats, Ints
 from ldpnet.assumptions import is_built_in
 from ldpnet.errors import InputError
 from ldpnet.experiments.adjacent import AdjacentSources, extreme_records
@@ -101,25 +101,35 @@ def _seen(release: Release, plans: Sequence[AgentPlan]) -> Flags:
     return seen if release.senders is None else seen & release.senders
 
 
+def _columns(integers: Floats) -> Ints:
+    """Their places in a row of a `measured_table`."""
+    return np.asarray(np.clip(np.nan_to_num(integers), -TABLE_REACH, TABLE_REACH).astype(int) + TABLE_REACH)
+
+
+def drawn_columns(mechanism: Mechanism, scaled: float, uniform: Floats) -> Ints:
+    """What the mechanism makes of one coordinate on a grid of 1, for each draw along the last axis."""
+    ones = np.ones((uniform.shape[-1], 1))
+    return _columns(mechanism.encode(scaled * ones, ones, mechanism.dither(uniform[..., None]))[0][:, 0])
+
+
+def measured_table(mechanism: Mechanism) -> Floats:
+    """The chance of each integer, with a row for each of the evenly spaced inputs from 0 to 1."""
+    uniform = np.random.default_rng(0).random((mechanism.uniforms, TABLE_DRAWS))
+    rows = (drawn_columns(mechanism, row / TABLE_INPUTS, uniform) for row in range(TABLE_INPUTS + 1))
+    return (np.array([np.bincount(row, minlength=2 * TABLE_REACH + 1) for row in rows]) + 0.5) / TABLE_DRAWS
+
+
 def _law_of(mechanism: Mechanism) -> Law:
     if is_built_in(mechanism) and isinstance(mechanism, OnMessages):
         return mechanism.probability
-    uniform = np.random.default_rng(0).random((mechanism.uniforms, 1, TABLE_DRAWS))
-    inputs = np.linspace(0, 1, TABLE_INPUTS + 1)[:, None].repeat(TABLE_DRAWS, axis=1)
-    integers = mechanism.encode(inputs, np.ones((len(inputs), 1)), mechanism.dither(uniform))[0]
-    places = np.clip(np.nan_to_num(integers), -TABLE_REACH, TABLE_REACH).astype(int) + TABLE_REACH
-    table = (
-        np.array([np.bincount(row, minlength=2 * TABLE_REACH + 1) for row in places]) + 0.5
-    ) / TABLE_DRAWS
+    table = measured_table(mechanism)
 
     def measured(scaled: Floats, integers: Floats) -> Floats:
         """From what the mechanism really draws between two grid points. A poor fit only weakens the audit."""
         below = np.floor(scaled)
         row, share = np.divmod(np.nan_to_num(scaled - below) * TABLE_INPUTS, 1)
         rows = np.minimum(row.astype(int), TABLE_INPUTS - 1)
-        columns = (
-            np.clip(np.nan_to_num(integers - below), -TABLE_REACH, TABLE_REACH).astype(int) + TABLE_REACH
-        )
+        columns = _columns(integers - below)
         return np.asarray((1 - share) * table[rows, columns] + share * table[rows + 1, columns])
 
     return measured

@@ -141,6 +141,16 @@ class AuditedAgent:
 
 
 @dataclass(frozen=True, kw_only=True)
+class AuditedDraw:
+    """One coordinate of a quantizer from outside, on two `inputs` in grid steps. `delta` is its claim."""
+
+    inputs: tuple[float, float]
+    lower: float
+    delta: float
+    crossed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class Audit:
     """The `guarantee` is that of the audited `rounds`. A lower limit is wrong with probability `level`."""
 
@@ -152,6 +162,7 @@ class Audit:
     crossed: bool
     guarantee: Guarantee = UNRECORDED
     agents: list[AuditedAgent]
+    draw: AuditedDraw | None = None
 
     def as_json(self) -> Json:
         return {"format": FORMAT, **plain(self)}

@@ -31,6 +31,10 @@ def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
         yield advance
 
 
+def _standing(result: Audit) -> str:
+    return "claimed" if result.guarantee.is_claimed else "certified"
+
+
 def audit_cells(result: Audit) -> tuple[list[str], list[list[str]]]:
     rows = [
         [
@@ -44,7 +48,8 @@ def audit_cells(result: Audit) -> tuple[list[str], list[list[str]]]:
         ]
         for agent in result.agents
     ]
-    return ["agent", "lower limit", "", "estimate of δ", "", "certified", "certified/estimate"], rows
+    whose = _standing(result)
+    return ["agent", "lower limit", "", "estimate of δ", "", whose, f"{whose}/estimate"], rows
 
 
 def audit_scope(result: Audit) -> str:
@@ -56,9 +61,17 @@ def audit_scope(result: Audit) -> str:
 
 def audit_verdict(result: Audit) -> Text:
     if crossed := listing(agent.id for agent in result.agents if agent.crossed):
-        whose = "claimed" if result.guarantee.is_claimed else "certified"
         return Text(
-            text.safe(f"CROSSED at agents {crossed}: the {whose} δ is too small. Do not trust it."),
+            text.safe(
+                f"CROSSED at agents {crossed}: the {_standing(result)} δ is too small. Do not trust it."
+            ),
+            "bold red",
+        )
+    if (draw := result.draw) and draw.crossed:
+        return Text(
+            f"CROSSED in a single draw: between {draw.inputs[0]:.3g} and {draw.inputs[1]:.3g} grid steps, "
+            f"the quantizer's law moves by at least {text.number(draw.lower)}, and its claim allows "
+            f"{text.number(draw.delta)}. So the claimed δ is too small. Do not trust it.",
             "bold red",
         )
     return Text("No crossing. An audit can expose a wrong bound; it cannot prove a right one.", "green")
