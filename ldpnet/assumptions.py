@@ -50,9 +50,9 @@ def stated(part: object, name: str) -> Any:
     return getattr(part, name) if name in vars(type(part)) else None
 
 
-def is_built_in(part: object) -> bool:
-    """Of a class, a function or an instance."""
-    return str(getattr(part, "__module__", "")).startswith("ldpnet.")
+def is_built_in(*parts: object) -> bool:
+    """Of classes, functions or instances."""
+    return all(str(getattr(part, "__module__", "")).startswith("ldpnet.") for part in parts)
 
 
 CaveatKind = Literal["preprocessing", "sizes", "undeclared", "public", "stream", "hostile", "claim", "note"]

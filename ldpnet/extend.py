@@ -3,7 +3,7 @@
 from ldpnet.accounting.dynamics import GossipDynamics, TrackingDynamics
 from ldpnet.accounting.proofs.gradients import GaussianGradient
 from ldpnet.accounting.proofs.messages import FisherBound, GaussianBound, LaplaceBound, VariationBound
-from ldpnet.agents.algorithms.base import Algorithm, Channel, Position, Round
+from ldpnet.agents.algorithms.base import Algorithm, Channel, Position, Round, StepOptions
 from ldpnet.agents.algorithms.fedavg import FedAvg
 from ldpnet.agents.algorithms.gossip import DecentralizedSgd
 from ldpnet.agents.algorithms.tracking import Tracking
@@ -47,6 +47,7 @@ __all__ = [
     "Rounding",
     "Smooth",
     "Softmax",
+    "StepOptions",
     "Table",
     "Tracking",
     "TrackingDynamics",

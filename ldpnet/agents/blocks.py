@@ -9,6 +9,7 @@ from ldpnet.accounting.ledger import Ledger
 from ldpnet.accounting.timetable import Timetable
 from ldpnet.agents.plan import AgentPlan
 from ldpnet.arrays import Flags, Floats
+from ldpnet.assumptions import is_built_in, stated
 
 T = TypeVar("T")
 SCHEDULED_NUMBERS = 1 << 16
@@ -57,8 +58,20 @@ class Schedules:
     def _by_agent(self, column: int, start: int, stop: int) -> Floats:
         return self._between(start, stop)[:, column].take(self._places, axis=1)[..., None]
 
-    def _load_steps_and_gains(self, start: int, stop: int) -> list[tuple[Floats, Floats]]:
-        return list(zip(self._by_agent(STEP, start, stop), self._by_agent(GAIN, start, stop), strict=True))
+    def _load_steps_and_gains(self, start: int, stop: int) -> list[tuple[Floats, Floats, Floats]]:
+        """For each round: the step and the gain to hand over, and the gain that was planned."""
+        algorithm = self._plans[0].algorithm
+        steps, gains = (list(self._factors(column, start, stop)) for column in (STEP, GAIN))
+        if is_built_in(algorithm, *algorithm.phases):
+            return list(zip(steps, gains, gains, strict=True))
+        # Code from outside may change the array that it is handed.
+        return list(zip(steps, gains, self._by_agent(GAIN, start, stop), strict=True))
+
+    def _factors(self, column: int, start: int, stop: int) -> Sequence[Floats] | Floats:
+        table = self._by_agent(column, start, stop)
+        if stated(self._plans[0].algorithm, "takes_scalars") and (table == table[:, :1]).all():
+            return [table[t, 0, 0, ...] for t in range(len(table))]
+        return table
 
     def noises(self, start: int, stop: int) -> Floats:
         """[round, agent, 1]."""

@@ -15,6 +15,7 @@ from ldpnet.agents.plan import AgentPlan
 from ldpnet.agents.saved import InFlight
 from ldpnet.agents.sources import Sources, sources_of
 from ldpnet.arrays import Flags, Floats, Ints
+from ldpnet.assumptions import stated
 from ldpnet.errors import AgentError, InputError
 from ldpnet.randomness import rounds_per_block
 from ldpnet.topology.faults import Link
@@ -60,6 +61,7 @@ class Group:
     ) -> None:
         first, algorithm = plans[0], plans[0].algorithm
         self.plans = plans
+        self._mechanism, self._l2 = first.mechanism, first.model.l2
         self.runs = () if runs is None else (runs,)
         self.round = self.exchange = self.tick = self.calls_made = 0
         self.exchanges, self.calls_allowed = algorithm.exchanges, algorithm.gradient_calls
@@ -69,6 +71,8 @@ class Group:
         )
 
         r, c = np.array([(plan.r, plan.c) for plan in plans]).T.copy()[:, :, None]
+        if stated(algorithm, "takes_scalars"):
+            r, c = (share[0, 0, ...] if (share == share[0]).all() else share for share in (r, c))
         self.position = Position(np.array([plan.index for plan in plans]), first.agents, r, c, first.hub)
         self.state = algorithm.start(
             np.tile([plan.start for plan in plans], (*self.runs, 1, 1)), self.position
@@ -147,7 +151,7 @@ class Group:
 
     def _load_draws(self, start: int, stop: int) -> list[tuple[tuple[Floats, Floats], ...]]:
         """For each round and bundle, the grid and the dither."""
-        plans, mechanism, length = self.plans, self.plans[0].mechanism, stop - start
+        plans, mechanism, length = self.plans, self._mechanism, stop - start
         if not all(bundle.exact for bundle in self.inboxes):
             shape = length, mechanism.uniforms, len(self._private), *self.runs, len(plans[0].start)
             draws = [plan.key.uniform(plan.index, "rounding", start // length, shape) for plan in plans]
@@ -168,11 +172,11 @@ class Group:
 
     def _encode(self, bundle: Bundle, values: Floats, grid: Floats, dither: Floats) -> Release:
         if not bundle.exact:
-            values, grid = self.plans[0].mechanism.encode(values, grid, dither)
+            values, grid = self._mechanism.encode(values, grid, dither)
         return Release(bundle, values, grid, bundle.senders)
 
     def _exact_gradient(self, points: Floats, idle: Flags | None) -> Floats:
-        return self.sources(points, self.round, idle, self.plans[0].model.l2)
+        return self.sources(points, self.round, idle, self._l2)
 
     @property
     def open_inboxes(self) -> list[Inbox]:
@@ -196,7 +200,7 @@ class Group:
 
     def values(self, bundle: Bundle) -> Floats:
         """A new array of its variables, lane by lane."""
-        return np.concatenate(list(map(self.state.__getitem__, bundle.names)), -2)
+        return np.concatenate([self.state[name] for name in bundle.names], -2)
 
     def _check_overflow(self, release: Release) -> None:
         """Only what is disclosed may end a run: δ does not count what any other variable holds."""
@@ -215,10 +219,11 @@ class Group:
 
     def advance(self) -> None:
         """Finish the exchange with what has been delivered."""
-        exchange, mixed = self.exchange, dict[str, Floats]()
+        exchange = self.exchange
+        mixed: State = {}
         for inbox in self._stages[exchange]:
             inbox.mix_into(mixed)
-        step, gain = self.schedules.steps_and_gains[self.round]
+        step, gain, planned = self.schedules.steps_and_gains[self.round]
         inputs = Round(
             step,
             gain,
@@ -237,8 +242,8 @@ class Group:
         finally:
             if self._failure:
                 raise self._failure
-        if applied is not gain:
-            self._note_gain(applied, gain)
+        if applied is not planned:
+            self._note_gain(applied, planned)
         theta = state["theta"]
         if not math.isfinite(np.vdot(theta, theta)):  # A quick test first.
             self._check_finite(theta)

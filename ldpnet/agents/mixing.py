@@ -4,6 +4,7 @@ The terms (weight · grid) · integers are added in ascending order of j, so tha
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from types import EllipsisType
 
 import numpy as np
 
@@ -13,6 +14,11 @@ from ldpnet.agents.plan import AgentPlan
 from ldpnet.arrays import Flags, Floats, Ints
 
 HUB_DEGREE = 16
+Rows = tuple[EllipsisType, slice, slice]
+
+
+def _rows(start: int, stop: int) -> Rows:
+    return ..., slice(start, stop), slice(None)
 
 
 class Inbox:
@@ -35,32 +41,34 @@ class Inbox:
         self._weights = np.concatenate([own.weights for own in links])[order, None]
         self._by_lane = np.split(np.argsort(order), degrees.cumsum()[:-1])
         self._lanes = len(links)
+        self._channels = [(name, _rows(lanes.start, lanes.stop)) for name, lanes in bundle.lanes]
         self.numbers = np.concatenate([start[name] for name in bundle.names], axis=-2).take(self.targets, -2)
         layered = not bundle.exact and len(plans[0].layers) > 1
         self.grid = np.ones((len(order), bundle.first.width if layered else 1))
 
     def _arrange(self, degrees: Ints) -> Ints:
-        """Slot s holds the s-th edge of every lane that has one, so that a few slices add up all lanes.
+        """Slot s holds the s-th edge of every lane that has one. With the lanes in falling order of degree,
+        each slot is then added to the first rows of the total.
 
         A hub would take as many slots as it has neighbours, so its edges come last and are summed alone.
         """
         firsts = degrees.cumsum() - degrees
         is_hub = degrees > (HUB_DEGREE if len(degrees) <= 2 else max(HUB_DEGREE, 4 * np.median(degrees)))
         slotted = np.where(is_hub, 0, degrees)
-        self._slots: list[tuple[Ints | slice, slice]] = []
-        self._hubs: list[tuple[int, slice]] = []
+        by_degree = np.argsort(-slotted, kind="stable")
+        ranks = np.argsort(by_degree)
+        self._ranks = None if (by_degree == np.arange(len(degrees))).all() else ranks
+        self._slots: list[tuple[Rows, Rows]] = []
+        self._hubs: list[tuple[int, Rows]] = []
         order: list[int] = []
         for slot in range(slotted.max()):
-            lanes = np.flatnonzero(slotted > slot)
-            span = slice(len(order), len(order) + len(lanes))
-            self._slots.append((slice(None) if len(lanes) == len(degrees) else lanes, span))
+            lanes = by_degree[: np.count_nonzero(slotted > slot)]
+            self._slots.append((_rows(0, len(lanes)), _rows(len(order), len(order) + len(lanes))))
             order += (firsts[lanes] + slot).tolist()
         for lane in np.flatnonzero(is_hub).tolist():
-            self._hubs.append((lane, slice(len(order), len(order) + degrees[lane])))
+            self._hubs.append((ranks[lane], _rows(len(order), len(order) + degrees[lane])))
             order += range(firsts[lane], firsts[lane] + degrees[lane])
-        self._starts_full = bool(slotted.all())
-        if self._starts_full:
-            del self._slots[0]
+        self._full_slot = self._slots.pop(0)[1] if slotted.all() else None
         return np.array(order, np.int64)
 
     def arrival(self, release: Release) -> "Arrival":
@@ -71,16 +79,19 @@ class Inbox:
 
     def mix_into(self, mixed: State) -> None:
         terms = self.numbers * (self._weights * self.grid)
-        if self._starts_full:
-            total = terms[..., : self._lanes, :]
+        if self._full_slot:
+            total = terms[self._full_slot]
         else:
             total = np.zeros((*terms.shape[:-2], self._lanes, terms.shape[-1]))
-        for lanes, span in self._slots:
-            total[..., lanes, :] += terms[..., span, :]
-        for lane, span in self._hubs:
-            total[..., lane, :] = terms[..., span, :].cumsum(axis=-2)[..., -1, :]  # `sum` keeps no order.
-        for name, lanes in self.bundle.lanes:
-            mixed[name] = total[..., lanes, :]
+        for lanes, edges in self._slots:
+            first = total[lanes]
+            first += terms[edges]
+        for rank, edges in self._hubs:
+            total[..., rank, :] = terms[edges].cumsum(axis=-2)[..., -1, :]  # `sum` keeps no order.
+        if self._ranks is not None:
+            total = total.take(self._ranks, -2)
+        for name, lanes in self._channels:
+            mixed[name] = total[lanes]
 
     def each(self, name: str) -> list[Floats]:
         """For every agent, its in-neighbours' values on this channel."""

@@ -32,9 +32,11 @@ def replay(
     log_format: str,
 ) -> None:
     """Play the trace in PATH: a run folder, a trace folder or one trace file."""
+    from ldpnet.store.documents import Manifest
     from ldpnet.store.replay import Replay
     from ldpnet.views.display import open_display
     from ldpnet.views.playback import dump, play
+    from ldpnet.views.privacy import conditions
 
     if verify:
         if start or stop or agents or edges or as_json:
@@ -45,6 +47,8 @@ def replay(
         shown = dump(trace, text.stdout(), start, stop)
     else:
         shown = play(trace, str(path), open_display(log_format), speed, start, stop)
+        for note in conditions(Manifest.read(trace.run.manifest).forecast.guarantee) if trace.run else ():
+            text.stderr().line(note.plain)
     for flaw in trace.flaws[:10]:
         text.stderr().line(f"warning: {text.safe(flaw)}")
     if start and not shown:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -59,8 +59,16 @@ class Cell:
         return self.id if self.bits or self.keep else _digest(self.source.values | {"seed": None})
 
 
+class CellFailed(RunError):
+    """What it sent before it failed still counts."""
+
+    outcome: Outcome
+
+
 def failure(error: Exception) -> Outcome:
     """The other cells are still worth having."""
+    if isinstance(error, CellFailed):
+        return error.outcome
     return Outcome(
         error=str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
     )
@@ -119,27 +127,32 @@ def run_in_folder(plan: RunPlan, keep: bool) -> tuple[Outcome, dict[str, bytes]]
 
 
 def outcome_of(summary: Summary, evaluations: Sequence[Evaluation]) -> Outcome:
-    if summary.status != "complete":
-        raise RunError(summary.error or "interrupted")
     honest, guarantee = [not agent.hostile for agent in summary.agents], summary.guarantee
+    privacy = Outcome(
+        delta=guarantee.delta,
+        delta_reason=guarantee.reason,
+        delta_unlimited=max(agent.delta_unlimited for agent in summary.agents if not agent.hostile),
+        epsilon=guarantee.epsilon,
+        guarantee=guarantee,
+    )
+    if summary.status != "complete":
+        error = CellFailed(summary.error or "interrupted")
+        error.outcome = replace(privacy, error=str(error))
+        raise error
     table = {
         name: np.array([own[name] for own in evaluations])
         for name in ("bytes_sent", "delta_bound", "gap", "accuracy")
     }
     bits = 8.0 * table["bytes_sent"].sum(axis=1)
     measures: dict[str, Any] = {name: getattr(summary, name) for name in MEASURES}
-    return Outcome(
+    return replace(
+        privacy,
         **measures,
         rounds=summary.rounds,
         seconds=summary.seconds,
         bits=float(bits[-1]),
         export_accuracy=summary.export.accuracy if summary.export else None,
         metrics=summary.metrics,
-        delta=guarantee.delta,
-        delta_reason=guarantee.reason,
-        delta_unlimited=max(agent.delta_unlimited for agent in summary.agents if not agent.hostile),
-        epsilon=guarantee.epsilon,
-        guarantee=guarantee,
         curves={
             "round": [own.round for own in evaluations],
             "bits": bits.tolist(),

@@ -48,7 +48,7 @@ def run_family(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Outcome]]:
 def _room(plan: RunPlan) -> int:
     """For how many such runs in one stack. Code from outside may take its rows for one network."""
     first, agents = plan.agents[0], len(plan.agents)
-    ours = all(map(is_built_in, (first.mechanism, first.algorithm, *first.algorithm.phases)))
+    ours = is_built_in(first.mechanism, first.algorithm, *first.algorithm.phases)
     if not ours or not first.model.in_closed_form or first.shard.may_end:
         return 1
     parameters = agents * len(first.start)

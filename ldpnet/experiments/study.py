@@ -23,7 +23,7 @@ from ldpnet.planning.compiling import network_of, problem_of
 from ldpnet.planning.provenance import versions
 from ldpnet.records import fingerprint
 from ldpnet.store.folder import claim_folder
-from ldpnet.store.studies import Finding, Outcome, Row, StudyFolder, StudyManifest
+from ldpnet.store.studies import UNRECORDED, Finding, Outcome, Row, StudyFolder, StudyManifest
 
 MAX_CELLS = 100_000
 EVALUATIONS = 40
@@ -133,22 +133,23 @@ def interval(values: Sequence[float]) -> tuple[float, float, float]:
 
 def _finding(group: Group, outcomes: Sequence[Outcome]) -> Finding:
     done = [outcome for outcome in outcomes if not outcome.error]
-    guarantee = Guarantee.weakest([outcome.guarantee for outcome in done]) if done else None
+    begun = [outcome for outcome in outcomes if not outcome.error or outcome.guarantee != UNRECORDED]
+    guarantee = Guarantee.weakest([outcome.guarantee for outcome in begun]) if begun else None
     row: Row = {**group.labels, "seeds": len(done), "failed": len(outcomes) - len(done)}
-    for name in (
-        "delta",
-        "delta_unlimited",
-        "epsilon",
-    ):  # A bound is reported at its worst, never on average.
-        row[name] = max(_complete([getattr(outcome, name) for outcome in done]), default=None)
+    # A bound is reported at its worst, never on average.
+    for name in ("delta", "delta_unlimited", "epsilon"):
+        row[name] = max(_complete([getattr(outcome, name) for outcome in begun]), default=None)
     averaged = {name: [getattr(outcome, name) for outcome in done] for name in AVERAGED}
     for name in done[0].metrics if done else ():
         averaged[f"metric {name}"] = [outcome.metrics.get(name) for outcome in done]
     for name, values in averaged.items():
         row[name], row[f"{name}_low"], row[f"{name}_high"] = interval(_complete(values))
-    row["delta_reason"] = next((outcome.delta_reason for outcome in done if outcome.delta_reason), None)
+    row["delta_reason"] = next((outcome.delta_reason for outcome in begun if outcome.delta_reason), None)
     row["error"] = next((outcome.error for outcome in outcomes if outcome.error), None)
     row |= group.more
+    row["epsilon_delta"] = guarantee.epsilon_delta if guarantee else None
+    row["epsilon_adjacency"] = guarantee.adjacency if guarantee and guarantee.epsilon is not None else None
+    row["records_per_person"] = guarantee.records_per_person if guarantee else None
     row["simulation"] = guarantee.simulation if guarantee else None
     row["caveats"] = " ".join(caveat.text for caveat in guarantee.caveats) if guarantee else None
     return Finding(labels=group.labels, row=row, cells=[cell.id for cell in group.cells], guarantee=guarantee)

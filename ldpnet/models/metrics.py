@@ -56,7 +56,7 @@ class Metric(Options):
 
     name: str | None = None
 
-    @property
+    @cached_property
     def column(self) -> str:
         return self.name or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(self).__name__).lower()
 

@@ -32,7 +32,7 @@ def check_plan(plan: RunPlan) -> list[str]:
 def _growth(plan: RunPlan) -> Iterator[str]:
     algorithm, model, size = plan.config.algorithm, plan.config.model, plan.network.size
     # The trial hands the curvature to the algorithm, so one from outside must not get it from private data.
-    trusted = all(map(is_built_in, (algorithm, *algorithm.phases)))
+    trusted = is_built_in(algorithm, *algorithm.phases)
     worst = measured_curvature(model, plan.problem, trusted or all(c.refusal for c in plan.certificates))
 
     def trial(curvature: Floats) -> Parabolas:

@@ -48,7 +48,7 @@ def compile_config(config: Config, supplied: Supplied, secret: Key | None = None
     plans, people = attached.plans, config.data.records_per_person
     proof, facts = proof_of(plans[0]), facts_of(plans, problem.bounds, people)
     certificates = [certificate_of(plan, proof, own) for plan, own in zip(plans, facts, strict=True)]
-    claims = list(claims_of(plans[0], proof, certificates))
+    claims = list(claims_of(plans[0], certificates))
     conditions = Guarantee(
         adjacency=facts[0].adjacency,
         records_per_person=people,

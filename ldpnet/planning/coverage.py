@@ -82,14 +82,18 @@ def certificate_of(plan: AgentPlan, proof: Proof, facts: Facts) -> Certificate:
     return certify(proof, facts, [*overlays, _declare_algorithm(plan.algorithm), declare_model(plan.model)])
 
 
-def claims_of(plan: AgentPlan, proof: Proof, certificates: Sequence[Certificate]) -> Iterator[Caveat]:
-    """What the certificates take from classes outside the package."""
-    if all(certificate.refusal for certificate in certificates) or not plan.channels:
-        return
-    claims: list[tuple[object, object]] = [(plan.mechanism, proof)]
+def claimed(plan: AgentPlan) -> list[tuple[object, object]]:
+    """The classes from outside the package that the proof relies on, each with what it states."""
+    proof = proof_of(plan)
+    statements: list[tuple[object, object]] = [(plan.mechanism, proof)] if plan.channels else []
     if proof.observed == "messages":
-        claims.append((plan.algorithm, stated(plan.algorithm, "dynamics")))
-    for part, claim in claims:
-        if not is_built_in(part):
-            text = f"δ rests on the claim of {type(part).__name__} that {claim} holds for it."
-            yield Caveat("claim", f"{text} ldpnet has not proved that; `ldpnet audit` tests it.")
+        statements.append((plan.algorithm, stated(plan.algorithm, "dynamics")))
+    return [(part, claim) for part, claim in statements if not is_built_in(part)]
+
+
+def claims_of(plan: AgentPlan, certificates: Sequence[Certificate]) -> Iterator[Caveat]:
+    if all(certificate.refusal for certificate in certificates):
+        return
+    for part, claim in claimed(plan):
+        text = f"δ rests on the claim of {type(part).__name__} that {claim} holds for it."
+        yield Caveat("claim", f"{text} ldpnet has not proved that; `ldpnet audit` tests it.")

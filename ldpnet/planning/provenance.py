@@ -13,6 +13,7 @@ import numpy as np
 from ldpnet.config.kinds import FILE_MODULE
 from ldpnet.config.schema import Config
 from ldpnet.models.neural import NamedModule
+from ldpnet.planning.coverage import claimed
 from ldpnet.planning.plan import RunPlan
 from ldpnet.records import fingerprint
 
@@ -36,9 +37,19 @@ def data_fingerprint(plan: RunPlan) -> str:
 
 
 def constants(plan: RunPlan) -> list[str | float | None]:
-    """What δ takes from the model, which may have come from Python and so be in no config."""
-    model = plan.config.model
-    return [type(model).__name__, len(plan.agents[0].start), model.clip, model.clip_norm, model.l2]
+    """What δ takes from code, which may have come from Python or from a package, and so be in no config.
+
+    New entries go last, as a run is held to as many as it stored.
+    """
+    model, algorithm = plan.config.model, plan.config.algorithm
+    return [
+        *(type(model).__name__, len(plan.agents[0].start), model.clip, model.clip_norm, model.l2),
+        *(
+            algorithm.gradient_calls,
+            algorithm.exchanges,
+            " ".join(str(claim) for _, claim in claimed(plan.agents[0])),
+        ),
+    ]
 
 
 def config_fingerprint(values: dict[str, Any], config: Config) -> str:

@@ -33,7 +33,7 @@ class Parabolas:
     def growth(self) -> float:
         """The factor by which an error in θ grows at its peak."""
         # The seeds of a sweep ask the same. Code from outside may hold anything, so it is not remembered.
-        remembered = all(map(is_built_in, (self.algorithm, *self.algorithm.phases)))
+        remembered = is_built_in(self.algorithm, *self.algorithm.phases)
         return _remembered_growth(self) if remembered else _growth(self)
 
     def bearable_step(self) -> float | None:

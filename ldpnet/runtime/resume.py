@@ -4,7 +4,6 @@ Every draw follows from the key and the round, so the rounds since the last chec
 before. None is drawn afresh, and each that the trace holds is compared with it and sent as it was recorded.
 """
 
-import math
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -30,7 +29,7 @@ from ldpnet.planning.targets import with_budgets, with_frozen_targets, with_stop
 from ldpnet.randomness import Key
 from ldpnet.runtime.launch import Launch, refuse_unrunnable, session_in
 from ldpnet.runtime.session import Past, Session
-from ldpnet.runtime.summary import EXPOSED, most_rounds_released
+from ldpnet.runtime.summary import EXPOSED, most_rounds_released, shown_losses
 from ldpnet.store.checkpoint import read_checkpoint
 from ldpnet.store.documents import Manifest, Summary
 from ldpnet.store.files import write_json, write_whole
@@ -40,7 +39,6 @@ from ldpnet.store.recorder import FolderRecorder
 from ldpnet.transport.trace import TraceReader
 
 KEY_BYTES = 32
-LOST_EARLIER = "it had none when an earlier attempt was killed"
 
 
 def rebuild(
@@ -113,8 +111,11 @@ def _refuse_changes(folder: RunFolder, manifest: Manifest, values: dict[str, Any
     same_settings = manifest.config_fingerprint in (None, provenance.config_fingerprint(values, plan.config))
     if not same_settings or values.get("rounds") not in (manifest.forecast.rounds, manifest.earlier_rounds):
         raise InputError(f"{folder.config}, or code that it names, has changed; --rounds extends a run")
-    if manifest.constants not in (None, provenance.constants(plan)):
-        raise InputError("the model's size, clip or regularizer is not what this run had")
+    if (stored := manifest.constants) and stored != provenance.constants(plan)[: len(stored)]:
+        raise InputError(
+            "the model's size, clip or regularizer is not what this run had, or a class of yours has changed "
+            "its gradient calls, exchanges or claim"
+        )
     if manifest.graph_fingerprint not in (None, plan.network.fingerprint):
         raise InputError(f"the graph is not what {folder.path} ran on")
 
@@ -165,15 +166,7 @@ def _stated(manifest: Manifest, summary: Summary | None, recorder: FolderRecorde
     if summary:
         losses = [agent.loss.at_least(loss) for agent, loss in zip(summary.agents, losses, strict=True)]
     for evaluation in recorder.evaluations(agents)[-1:]:
-        rows = zip(
-            evaluation.cells("delta"), evaluation.cells("epsilon"), manifest.forecast.agents, strict=True
-        )
-        for index, (delta, epsilon, agent) in enumerate(rows):
-            if delta > 0:
-                shown = Loss(delta, delta, LOST_EARLIER if delta == 1 else None)
-                if not math.isnan(epsilon):
-                    shown = replace(shown, epsilon=epsilon, epsilon_delta=agent.epsilon_delta)
-                losses[index] = losses[index].at_least(shown)
+        losses = list(map(Loss.at_least, losses, shown_losses(evaluation, manifest.forecast.agents)))
     losses = [
         loss.at_least(EXPOSED) if index in manifest.exposed else loss for index, loss in enumerate(losses)
     ]
@@ -226,7 +219,7 @@ def _refuse_unchecked_repeats(manifest: Manifest, plan: RunPlan, first_round: in
         doubt = f"its first {manifest.moved_at:,} ran on another processor or with other versions"
     elif not config.model.in_closed_form:
         doubt = "its model may have changed, or round otherwise"
-    elif not all(map(is_built_in, (config.mechanism, config.algorithm, *config.algorithm.phases))):
+    elif not is_built_in(config.mechanism, config.algorithm, *config.algorithm.phases):
         doubt = "its code from outside may have changed"
     else:
         return

@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from ldpnet.accounting.assessment import per_draw_delta
-from ldpnet.accounting.guarantee import no_guarantee
+from ldpnet.accounting.guarantee import Loss, no_guarantee
 from ldpnet.accounting.tally import Tally
 from ldpnet.agents.plan import AgentPlan
 from ldpnet.planning.outlook import AgentForecast
@@ -17,6 +17,21 @@ from ldpnet.store.recorder import Recorder
 
 MEASURES = ("gap", "squared_distance", "consensus_error", "accuracy", "test_loss", *COUNTS)
 EXPOSED = no_guarantee("a record may have caused a failure, which shows on the wire")
+
+LOST_EARLIER = "it had none when the run was last evaluated"
+
+
+def shown_losses(evaluation: Evaluation, agents: Sequence[AgentForecast]) -> list[Loss]:
+    """What a row of the metrics says of each agent. The timetable cannot show that an agent has strayed."""
+    losses = []
+    for delta, epsilon, agent in zip(
+        evaluation.cells("delta"), evaluation.cells("epsilon"), agents, strict=True
+    ):
+        loss = Loss(delta, delta, LOST_EARLIER if delta == 1 else None) if delta > 0 else Loss(0.0, 0.0)
+        if not math.isnan(epsilon):
+            loss = replace(loss, epsilon=epsilon, epsilon_delta=agent.epsilon_delta)
+        losses.append(loss)
+    return losses
 
 
 def most_rounds_released(
@@ -61,7 +76,9 @@ def summarize(
         name: [None if math.isnan(v) else v for v in latest.cells(name)]
         for name in (*MEASURES, *plan.added_metrics)
     }
-    agents, tallies = [], list(tallies)
+    agents, tallies, floors = [], list(tallies), shown_losses(latest, plan.forecast.agents)
+    for index in ending.exposed:
+        floors[index] = EXPOSED
     for index, agent in enumerate(plan.agents):
         rounds = max(limits[index], latest.round, session.past(index).released)
         if tallies[index].rounds < rounds:
@@ -72,7 +89,7 @@ def summarize(
         }
         agents.append(
             AgentSummary(
-                **vars(_privacy(session, agent, tallies[index], index in ending.exposed)),
+                **vars(_privacy(session, agent, tallies[index], floors[index])),
                 **{**(scores[index] if scores else {}), **measured},
                 metrics={name: columns[name][index] for name in plan.added_metrics},
                 pid=ending.pids[index] if ending.pids else None,
@@ -113,7 +130,7 @@ def _mean(values: Sequence[float | None]) -> float | None:
     return sum(known) / len(known) if len(known) == len(values) else None
 
 
-def _privacy(session: Session, agent: AgentPlan, tally: Tally, exposed: bool) -> AgentForecast:
+def _privacy(session: Session, agent: AgentPlan, tally: Tally, floor: Loss) -> AgentForecast:
     """The agent's forecast, with the figures of what it really released."""
     forecast, loss = session.plan.forecast.agents[agent.index], tally.loss()
     if tally.rounds < agent.rounds:
@@ -123,9 +140,11 @@ def _privacy(session: Session, agent: AgentPlan, tally: Tally, exposed: bool) ->
         loss.bound, forecast.loss.bound, rel_tol=1e-10
     ):
         loss = forecast.loss  # The last digits of a sum depend on where reports cut it; these never differ.
-    if exposed:
-        loss = loss.at_least(EXPOSED)
-    return forecast.with_loss(session.past(agent.index).floor(loss, tally.rounds))
+    final = session.past(agent.index).floor(loss, tally.rounds).at_least(floor)
+    is_beyond_the_proof = floor is EXPOSED or tally.account.strayed or (final.is_void and not loss.is_void)
+    if is_beyond_the_proof and forecast.delta_per_draw is not None:
+        forecast = replace(forecast, delta_per_draw=1.0)
+    return forecast.with_loss(final)
 
 
 def _last_round(culprit: AgentPlan, tallies: Sequence[Tally], traced: bool) -> int:

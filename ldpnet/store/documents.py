@@ -24,6 +24,10 @@ UNCOVERING: dict[str, CaveatKind] = {
     "δ takes the records and classes that": "undeclared",
 }
 
+UNCHECKED_GAIN = Caveat(
+    "note", "If this run used `eigenvector: online`, a hostile agent could steer the gain, and δ is really 1."
+)
+
 
 def _conditions(guarantee: Guarantee) -> Json:
     return {
@@ -49,6 +53,8 @@ def _caveat_of(text: str) -> Caveat:
 def _guarantee_beside(stored: Json, path: Path, losses: Sequence[Loss]) -> Guarantee:
     found = parse(_Conditions, stored, path)
     caveats = tuple(map(_caveat_of, found.caveats))
+    if any(text.startswith("δ does not cover the records of the hostile") for text in found.caveats):
+        caveats += (UNCHECKED_GAIN,)
     adjacency, people = found.epsilon_adjacency or "replace", found.records_per_person
     conditions = Guarantee(
         adjacency=adjacency, records_per_person=people, simulation=found.simulation, caveats=caveats

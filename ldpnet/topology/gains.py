@@ -1,5 +1,6 @@
 """The gain κ that offsets an unbalanced graph, worked out before a run."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -18,6 +19,7 @@ SETTLED = 1e-10
 HOPELESS_GAIN = 1e100
 
 
+@lru_cache(maxsize=2)
 def gain_table(network: "Network", kind: GainKind) -> Floats:
     """κ by round and agent. The last row holds for all later rounds.
 

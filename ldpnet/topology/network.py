@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import networkx as nx
@@ -49,6 +49,13 @@ class Network:
         """Of the names and weights."""
         weights = [(m.indptr.tolist(), m.indices.tolist(), m.data.tolist()) for m in (self.theta, self.psi)]
         return hashlib.sha256(json.dumps([self.names, weights]).encode()).hexdigest()
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    def __eq__(self, other: object) -> bool:
+        """So that what is worked out for one seed of a sweep serves the next. Rotations do not count."""
+        return isinstance(other, Network) and (self.fingerprint, self.hub) == (other.fingerprint, other.hub)
 
     @cached_property
     def _indices(self) -> dict[str, int]:
@@ -97,11 +104,16 @@ class Network:
         receivers, senders = (self.theta + self.psi).nonzero()
         return sorted(zip(senders.tolist(), receivers.tolist(), strict=True))
 
-    @cached_property
+    @property
     def spectral_gap(self) -> float | None:
         """1 - the second largest eigenvalue modulus, of the slower of I + R and I + C."""
-        moduli = [_second_modulus(mixing) for mixing in (self.theta_mixing, self.psi_mixing)]
-        return None if np.isnan(moduli).any() else 1 - max(moduli)
+        return _spectral_gap(self)
+
+
+@lru_cache(maxsize=2)
+def _spectral_gap(network: Network) -> float | None:
+    moduli = [_second_modulus(mixing) for mixing in (network.theta_mixing, network.psi_mixing)]
+    return None if np.isnan(moduli).any() else 1 - max(moduli)
 
 
 def _second_modulus(mixing: sparse.csr_array) -> float:

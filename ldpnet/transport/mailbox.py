@@ -111,8 +111,8 @@ class Mailbox:
             edges = self._edges[link]
             for part in parts:
                 edge = edges[part.channel]
-                edge.numbers[:] = part.numbers
-                edge.grid[:] = 1.0 if part.grid is None else part.grid
+                edge.numbers[...] = part.numbers
+                edge.grid[...] = 1.0 if part.grid is None else part.grid
             unfilled -= len(parts)
         for inbox in self._group.open_inboxes:
             arrivals.append(self._arrivals[inbox.bundle.place])

@@ -109,16 +109,19 @@ class Outbox(Traffic):
         """What `_any_parts` gives, with one conversion for all the lanes of a width."""
         if release.bundle.exact:
             return self._any_parts(release, tick)
-        numbers, parts, converted = release.numbers, list[Sequence[PackedPart]](), dict[int, bytes]()
-        peaks, grids = np.maximum.reduce(np.abs(numbers), 1).tolist(), release.grid.tolist()
-        channels, count = self._channels[release.bundle], numbers.shape[1]
-        for lane, peak in enumerate(peaks):
-            width = 1 if peak < 128 else narrowest(numbers[lane], peak)
+        numbers, grid = release.numbers, release.grid
+        reach, count = np.abs(numbers), numbers.shape[1]
+        channels = self._channels[release.bundle]
+        parts: list[Sequence[PackedPart]] = []
+        converted: dict[int, bytes] = {}
+        for lane, place in enumerate(reach.argmax(1).tolist()):  # Several times faster than `max`.
+            peak = reach.item(lane, place)
+            width = 1 if peak < 128 else 2 if 128 < peak < 32_768 else narrowest(numbers[lane], peak)
             if width not in converted:
                 converted[width] = numbers.astype(DTYPES[width]).tobytes()
             size = width * count
             data = converted[width][lane * size : (lane + 1) * size]
-            parts.append(((channels[lane], width, grids[lane][0], data),))
+            parts.append(((channels[lane], width, grid.item(lane), data),))
         return parts
 
     def _any_parts(self, release: Release, tick: int) -> list[Sequence[PackedPart]]:

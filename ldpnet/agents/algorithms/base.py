@@ -56,7 +56,7 @@ class Position:
     @cached_property
     def kept(self) -> Floats:
         """1 - r: the share of its own θ that an agent keeps."""
-        return 1 - self.r
+        return np.asarray(1 - self.r)
 
     @cached_property
     def is_hub(self) -> Flags:
@@ -115,6 +115,8 @@ class Algorithm(Options):
     needs: ClassVar[Shape] = "connected"
     # Whether it stays right if an old message stands in for a missing one.
     bears_stale: ClassVar[bool] = False
+    # Whether a step, gain, r or c that all rows share may come as one number, which is faster. Not inherited.
+    takes_scalars: ClassVar[bool] = False
 
     @property
     def exchanges(self) -> int:

@@ -48,6 +48,7 @@ class Tracking(Broadcasting):
     eigenvector: GainKind = "none"
 
     needs: ClassVar[Shape] = "rooted"
+    takes_scalars: ClassVar[bool] = True
 
     @property
     def dynamics(self) -> TrackingDynamics:

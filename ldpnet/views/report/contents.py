@@ -176,7 +176,7 @@ def _sweep(keys: list[str], table: Any, y: str) -> Iterator[Figure | None]:
         yield intervals("sweep", "Means over seeds, with 95 % intervals.", table, "series", x, y)
         if table[table.delta < 1].delta.round(4).nunique() > 1:
             yield intervals(
-                "frontier", "The same against the certified δ.", table[table.delta < 1], "series", "delta", y
+                "frontier", "The same against the bound on δ.", table[table.delta < 1], "series", "delta", y
             )
 
 

@@ -26,7 +26,7 @@ LABELS = {
     "gap": "optimality gap",
     "accuracy": "test accuracy",
     "rmse": "test RMSE",
-    "delta": "certified δ of the worst agent",
+    "delta": "bound on δ of the worst agent",
     "delta_bound": "bound on δ",
     "lost": "frames lost on their way to the agent",
     "late": "frames that reached the agent late",
@@ -191,10 +191,10 @@ def audit_bars(agents: Sequence[AuditedAgent]) -> Figure:
             capsize=4,
             label="estimate, lower limit",
         )
-        axes.plot(places, table.delta, "v", color=COLOURS[1], label="certified")
+        axes.plot(places, table.delta, "v", color=COLOURS[1], label="bound")
         if len(table) <= 20:
             axes.set_xticks(places, [literal(name) for name in table.agent])
         axes.set(xlabel="agent", ylabel="δ", ylim=(0, None))
         axes.figure.legend(loc="outside right upper", frameon=False, fontsize=8)
 
-    return Figure("audit", "A lower limit above its certified δ would show a wrong bound.", table, draw)
+    return Figure("audit", "A lower limit above its bound would show that the bound is wrong.", table, draw)
