@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ldpnet.arrays import Array, Floats
-from ldpnet.data.datasets import Table
+from ldpnet.extend import Assumption, Table
 
 
 @dataclass(frozen=True, kw_only=True)
 class RandomRows(Table):
     agents: int = 5
     features: int = 117
+
+    keeps = frozenset({Assumption.PUBLIC_SIZES, Assumption.PUBLIC_PREPROCESSING})
+    public_classes = (False, True)
 
     def read(self) -> tuple[Floats, Array]:
         rng = np.random.default_rng(0)

@@ -19,7 +19,9 @@ import click
 
 HERE = Path(__file__).parent
 ROUNDS = {5: 20_000, 32: 3000}
-FLOOR = "least NumPy + pyzmq"
+FLOOR, DECENT = "least NumPy + pyzmq", "decent-bench"
+PROCESSES, INLINE, LOSSY = "ldpnet, processes", "ldpnet, inline", "the same, 30 % loss"
+RATIOS = ((PROCESSES, FLOOR), (INLINE, DECENT), (LOSSY, INLINE))
 
 
 def workload(agents: int, rounds: int) -> list[str]:
@@ -79,16 +81,15 @@ def contenders(
     table = {
         "bare pyzmq": lambda: printed(sys.executable, HERE / "floor.py", agents, rounds // 2, "bare"),
         FLOOR: lambda: printed(sys.executable, HERE / "floor.py", agents, rounds // 2, "numpy"),
-        "ldpnet, processes": lambda: ldpnet(settings, firsts),
+        PROCESSES: lambda: ldpnet(settings, firsts),
         "the same, no trace or evaluations": lambda: ldpnet(
             [*settings, "trace=none", "monitor.evaluations=5"], []
         ),
-        "ldpnet, inline": lambda: ldpnet([*settings, "runtime.engine=inline"], []),
+        INLINE: lambda: ldpnet([*settings, "runtime.engine=inline"], []),
+        LOSSY: lambda: ldpnet([*settings, "runtime.engine=inline", "faults.loss=0.3"], []),
     }
     if decent:
-        table["decent-bench"] = lambda: printed(
-            decent, HERE / "peers/run_decent_bench.py", agents, rounds // 8
-        )
+        table[DECENT] = lambda: printed(decent, HERE / "peers/run_decent_bench.py", agents, rounds // 8)
     if disropt:
         local = [
             "--oversubscribe",
@@ -121,25 +122,20 @@ def main(repeats: int, peers: Path, python313: str | None) -> None:
     for agents in ROUNDS:
         firsts: list[float] = []
         table = contenders(agents, disropt, decent, firsts)
-        # Interleaved, so that drift hits every row alike.
-        rates = dict(
-            zip(
-                table,
-                zip(*([run() for run in table.values()] for _ in range(repeats)), strict=True),
-                strict=True,
-            )
-        )
-        print(f"\n{agents} agents: median rounds a second, range, share of the NumPy floor")
+        rates: dict[str, list[float]] = {name: [] for name in table}
+        for _ in range(repeats):  # Interleaved, so that drift hits every row alike.
+            for name, run in table.items():
+                rates[name].append(run())
+        medians = {name: statistics.median(own) for name, own in rates.items()}
+        print(f"\n{agents} agents: median rounds a second, and range")
         for name, own in rates.items():
-            median = statistics.median(own)
-            print(
-                (
-                    f"{name:34} {median:7,.0f}  ({min(own):,.0f} to {max(own):,.0f}) "
-                    f" {median / statistics.median(rates[FLOOR]):.0%}"
-                ),
-                flush=True,
-            )
-        print(f"first round after {statistics.median(firsts):.1f} s")
+            print(f"{name:34} {medians[name]:7,.0f}  ({min(own):,.0f} to {max(own):,.0f})")
+        for above, below in RATIOS:
+            if below in medians:
+                print(f"{above} ÷ {below}: {medians[above] / medians[below]:.2f}")
+        print(f"first round after {statistics.median(firsts):.1f} s", flush=True)
+    print()
+    subprocess.run([sys.executable, HERE / "seeds.py"], check=True)
 
 
 if __name__ == "__main__":

@@ -35,10 +35,10 @@ class Loss:
         merged = self
         if earlier.delta > self.delta * (1 + 1e-9):
             merged = replace(self, delta=earlier.delta, bound=earlier.bound, reason=earlier.reason)
-        for name in ("epsilon", "epsilon_add_remove"):
-            own, stated = getattr(self, name), getattr(earlier, name)
-            if own is not None and stated is not None and stated > own * (1 + 1e-9):
-                merged = replace(merged, **{name: stated})
+        if earlier.epsilon is not None and earlier.epsilon > (self.epsilon or 0) * (1 + 1e-9):
+            merged = replace(merged, epsilon=earlier.epsilon, epsilon_delta=earlier.epsilon_delta)
+        if (earlier.epsilon_add_remove or 0) > (self.epsilon_add_remove or 0) * (1 + 1e-9):
+            merged = replace(merged, epsilon_add_remove=earlier.epsilon_add_remove)
         return merged
 
 

@@ -1,7 +1,7 @@
 """What a round needs is worked out for a block of rounds at a time, which is far cheaper."""
 
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,20 +16,18 @@ SCHEDULED_NUMBERS = 1 << 16
 STEP, GAIN, NOISE, GRID = range(4)
 
 
-class ByRound(Generic[T]):
-    """`load(start, stop)` gives one entry for each round of a block of `length`."""
+class ByRound(dict[int, T]):
+    """`load(start, stop)` gives one entry for each round of a block of `length`. It holds one block."""
 
     def __init__(self, length: int, load: Callable[[int, int], Sequence[T]]) -> None:
         self._length = length
         self._load = load
-        self._start = -length
-        self._entries: Sequence[T] = ()
 
-    def __getitem__(self, t: int) -> T:
-        if not 0 <= t - self._start < self._length:
-            self._start = t - t % self._length
-            self._entries = self._load(self._start, self._start + self._length)
-        return self._entries[t - self._start]
+    def __missing__(self, t: int) -> T:
+        start = t - t % self._length
+        self.clear()
+        self.update(enumerate(self._load(start, start + self._length), start))
+        return self[t]
 
 
 class Schedules:

@@ -42,8 +42,8 @@ class Group:
     """A process has a group of one agent, the inline engine one of a network, and a sweep one of several.
 
     For each exchange of each round: `release`, have the neighbours' messages delivered, and `advance`.
-    `tick` counts the exchanges. An audit passes its own `sources`, and `runs`: the state then gains a
-    first axis of independent runs.
+    `tick` counts the exchanges, and `stage` has the inboxes of the last one that was released.
+    An audit passes its own `sources`, and `runs`: the state then gains a first axis of independent runs.
 
     The round is made of four parts, which the mechanism and the overlays wrap once, when it is built:
 
@@ -81,7 +81,9 @@ class Group:
         self.sources = sources or sources_of(plans)
         self.inboxes = {bundle: Inbox(bundle, plans, self.state) for bundle in bundles_of(plans)}
         self._by_place = list(self.inboxes.values())
-        self.last: dict[str, tuple[Release, slice]] = {}
+        self.stage: tuple[Inbox, ...] = ()
+        self.last: dict[Bundle, Release] = {}
+        self._lanes = {name: (bundle, lanes) for bundle in self.inboxes for name, lanes in bundle.lanes}
         self._draws = ByRound(self.block_rounds, self._load_draws)
         self._failure: AgentError | None = None
         self._turns_at = 0
@@ -139,7 +141,7 @@ class Group:
     def _turn(self) -> None:
         """Which bundles are open changes only at a few rounds."""
         self._stages = [
-            [inbox for bundle, inbox in self.inboxes.items() if bundle.first.is_open(self.round, exchange)]
+            tuple(inbox for b, inbox in self.inboxes.items() if b.first.is_open(self.round, exchange))
             for exchange in range(self.exchanges)
         ]
         hears_each = self.plans[0].algorithm.hears_each
@@ -178,23 +180,20 @@ class Group:
     def _exact_gradient(self, points: Floats, idle: Flags | None) -> Floats:
         return self.sources(points, self.round, idle, self._l2)
 
-    @property
-    def open_inboxes(self) -> list[Inbox]:
-        """Those of the exchange that was last released."""
-        return self._stages[self.exchange]
-
     def release(self) -> list[Release]:
         """This exchange's messages: one draw per channel, for all out-neighbours alike."""
         if self.round >= self._turns_at:
             self._turn()
+        self.stage = self._stages[self.exchange]
         draws, releases = self._draws[self.round], []
-        for inbox in self._stages[self.exchange]:
+        for inbox in self.stage:
             bundle = inbox.bundle
-            release = self.encode(bundle, self.values(bundle), *draws[bundle.place])
-            if not bundle.exact and not np.vdot(release.numbers, release.numbers) < LARGEST_SQUARE:
+            grid, dither = draws[bundle.place]
+            release = self.encode(bundle, self.values(bundle), grid, dither)
+            numbers = release.numbers.ravel()
+            if not bundle.exact and not numbers.dot(numbers) < LARGEST_SQUARE:  # A quick test first.
                 self._check_overflow(release)
-            for name, lanes in bundle.lanes:
-                self.last[name] = release, lanes
+            self.last[bundle] = release
             releases.append(release)
         return releases
 
@@ -221,7 +220,7 @@ class Group:
         """Finish the exchange with what has been delivered."""
         exchange = self.exchange
         mixed: State = {}
-        for inbox in self._stages[exchange]:
+        for inbox in self.stage:
             inbox.mix_into(mixed)
         step, gain, planned = self.schedules.steps_and_gains[self.round]
         inputs = Round(
@@ -244,9 +243,9 @@ class Group:
                 raise self._failure
         if applied is not planned:
             self._note_gain(applied, planned)
-        theta = state["theta"]
-        if not math.isfinite(np.vdot(theta, theta)):  # A quick test first.
-            self._check_finite(theta)
+        theta = state["theta"].ravel()
+        if not math.isfinite(theta.dot(theta)):
+            self._check_finite(state["theta"])
         self.state = state
         self.tick += 1
         self.round, self.exchange = divmod(self.tick, self.exchanges)
@@ -265,9 +264,10 @@ class Group:
 
     def sent(self, channel: str) -> Floats:
         """What the agents last released on this channel; before that, the variable itself."""
-        if channel not in self.last:
+        bundle, lanes = self._lanes.get(channel, (None, None))
+        if bundle not in self.last:
             return self.state[channel]
-        release, lanes = self.last[channel]
+        release = self.last[bundle]
         return release.numbers[..., lanes, :] * release.grid[..., lanes, :]
 
     def ledgers(self, start: int) -> list[Ledger]:

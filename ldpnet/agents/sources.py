@@ -97,7 +97,9 @@ class _WholeShards(Sources):
 
     def __call__(self, points: Floats, t: int, idle: Flags | None, l2: float) -> Floats:
         gradients = self._gradients(points)
-        return gradients + l2 * points if l2 else gradients
+        if l2:
+            gradients += l2 * points
+        return gradients
 
 
 class _SensorMeans(Sources):

@@ -104,7 +104,7 @@ class LinearModel(ConvexModel):
     def stacked_gradient(self, shards: Sequence[Records]) -> Callable[[Floats], Floats] | None:
         """A stacked `matmul` makes each agent's own call; `einsum` would not."""
         features = shards[0].features[None] if len(shards) == 1 else np.array([s.features for s in shards])
-        transposed, weight, clip = features.swapaxes(1, 2), 1 / len(shards[0]), self.clip
+        transposed, weight, clip = features.swapaxes(1, 2), np.array(1 / len(shards[0])), self.clip
         targets = np.array([[shard.targets] for shard in shards])
         norms = np.array([[shard.row_norms(self.clip_norm)] for shard in shards])
 

@@ -11,10 +11,11 @@ from ldpnet.runtime.reporter import Reporter
 from ldpnet.runtime.session import Start
 from ldpnet.runtime.telemetry import Report
 from ldpnet.store.journal import connected
+from ldpnet.transport.backlog import Backlog
 from ldpnet.transport.mailbox import Mailbox
 from ldpnet.transport.outbox import Outbox, has_plain_frames
 from ldpnet.transport.trace import Trace, TraceParcels, TraceWriter
-from ldpnet.transport.traffic import Meter
+from ldpnet.transport.traffic import Meter, Traffic
 
 
 class RoundLoop:
@@ -40,13 +41,20 @@ class RoundLoop:
         self._reporting = first.reporting
         self._traces = [trace for start in starts if (trace := _trace_of(start, trace_buffer, group.tick))]
         self._repeats_until = group.tick + max((trace.repeats for trace in self._traces), default=0)
-        framed = framed or bool(self._traces) or self.needs_frames or not has_plain_frames(group)
-        self._traffic = self.outbox if framed else Meter(group)
+        self._traffic = self.outbox if framed else self._unframed_traffic()
         self._reporter = Reporter(
             group, first.reporting, self._traffic, self._traces, keeps=folder is not None
         )
         if saved:
             self._reporter.restore(saved)
+
+    def _unframed_traffic(self) -> Traffic:
+        """The cheapest that gives the right bytes."""
+        if self.needs_frames or not has_plain_frames(self.group):
+            return self.outbox
+        if not self._traces:
+            return Meter(self.group)
+        return Backlog(self.group, self._traces) if self.group.exchanges == 1 else self.outbox
 
     @cached_property
     def outbox(self) -> Outbox:
@@ -64,7 +72,7 @@ class RoundLoop:
     def exchanges(
         self, may_begin: Callable[[int], bool], report: Callable[[Report], None]
     ) -> Iterator[tuple[list[Release], list[list[bytes]]]]:
-        """Each exchange's releases, and each agent's frames, which are in its trace by now.
+        """Each exchange's releases, and each agent's frames if any are needed, which its trace has by now.
 
         The engine has the neighbours' messages delivered to the group, and then asks for the next.
         """
@@ -77,7 +85,7 @@ class RoundLoop:
             for _ in range(group.exchanges):
                 releases = group.release()
                 frames = frames_of(group.tick, releases)
-                if traces:
+                if frames and traces:
                     own = self.outbox.fates[group.tick] if faulty else fates
                     for row, trace in enumerate(traces):
                         frames[row] = trace.append(frames[row], own[row])
@@ -88,6 +96,7 @@ class RoundLoop:
                 report(news)
 
     def close(self) -> None:
+        self._traffic.settle()
         for trace in self._traces:
             trace.close()
 

@@ -79,6 +79,7 @@ class Reporter:
         if self._next_evaluation(t) == t:
             self._snapshot()
         if t % reporting.checkpoint_every == 0:
+            self._traffic.settle()
             for trace in self._traces:
                 trace.flush()  # A trace must never end before its checkpoint.
             report = self._report(saving=True)
@@ -123,8 +124,9 @@ class Reporter:
         figures["seconds"] = np.full(len(group.plans), round(self._seconds(), 6))
         coded = [
             release.numbers[lanes]
-            for release, lanes in group.last.values()
-            if first.packed and not release.bundle.exact
+            for bundle, release in group.last.items()
+            if first.packed and not bundle.exact
+            for _, lanes in bundle.lanes
         ]
         if coded:
             figures["entropy"] = np.mean([list(map(entropy, numbers)) for numbers in coded], axis=0)

@@ -31,7 +31,7 @@ from ldpnet.runtime.launch import Launch, refuse_unrunnable, session_in
 from ldpnet.runtime.session import Past, Session
 from ldpnet.runtime.summary import EXPOSED, most_rounds_released, shown_losses
 from ldpnet.store.checkpoint import read_checkpoint
-from ldpnet.store.documents import Manifest, Summary
+from ldpnet.store.documents import UNCHECKED_GAIN, Manifest, Summary
 from ldpnet.store.files import write_json, write_whole
 from ldpnet.store.folder import RunFolder
 from ldpnet.store.metrics import MetricsWriter
@@ -155,6 +155,7 @@ def _forecast_again(plan: RunPlan, earlier: Forecast) -> Forecast:
     """It loses none of the earlier caveats."""
     outlook = forecast(plan)
     caveats = {caveat.text: caveat for caveat in (*earlier.guarantee.caveats, *outlook.guarantee.caveats)}
+    caveats.pop(UNCHECKED_GAIN.text, None)  # Planning has now checked it.
     guarantee = replace(outlook.guarantee, caveats=tuple(caveats.values()))
     return replace(outlook, warnings=earlier.warnings, guarantee=guarantee)
 

@@ -1,23 +1,31 @@
 """A group's received frames: checked, and held until their exchange comes."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from ldpnet.agents.group import Group
-from ldpnet.agents.mixing import Arrival
-from ldpnet.arrays import Flags, Floats
-from ldpnet.transport.wire import Frame, MalformedFrame, Part, decode, envelope
+from ldpnet.agents.mixing import Arrival, Inbox
+from ldpnet.arrays import Array, Floats
+from ldpnet.transport.wire import MalformedFrame, PlainPart, envelope, read_frame
+
+# A receiver's row, and a sender.
+Link = tuple[int, int]
 
 
-class _Edge(NamedTuple):
-    """Where one sender's channel goes: its row of `numbers` and `grid`, which is `edge` of a bundle's."""
+@dataclass(frozen=True, slots=True)
+class _Edge:
+    """Where one sender's channel goes: its row of `numbers` and `grid`, at this `place` in an `inbox`."""
 
     numbers: Floats
     grid: Floats
-    bundle: int
-    edge: int
+    inbox: Inbox
+    place: int
+
+
+_Letter = list[tuple[_Edge, float | Floats, Array]]
 
 
 class Mailbox:
@@ -33,17 +41,19 @@ class Mailbox:
         self._group = group
         self._lenient = lenient
         self._lead = first.rounds * group.exchanges if lenient else first.agents
-        self._decode = decode if group.largest_payload is None else self._screened
-        self._held: dict[int, dict[tuple[int, int], list[Part]]] = {}
-        self._edges: dict[tuple[int, int], dict[int, _Edge]] = {}
-        self._arrivals: list[Arrival] = []
-        for bundle, inbox in group.inboxes.items():
+        self._read = read_frame if group.largest_payload is None else self._screened
+        self._held: dict[int, dict[Link, _Letter]] = defaultdict(dict)
+        # For each link, by a part's channel and length.
+        self._edges: dict[Link, dict[tuple[int, int], _Edge]] = {}
+        self._arrivals: dict[Inbox, Arrival] = {}
+        self._stages: dict[tuple[Inbox, ...], tuple[list[Arrival], int]] = {}
+        for inbox in group.inboxes.values():
             numbers, grid = inbox.numbers.copy(), inbox.grid.copy()
-            self._arrivals.append((inbox, numbers, grid, None))
+            self._arrivals[inbox] = inbox, numbers, grid, None
             ends = zip(inbox.rows.tolist(), inbox.senders.tolist(), inbox.channels.tolist(), strict=True)
-            for edge, (row, sender, channel) in enumerate(ends):
-                place = _Edge(numbers[edge], grid[edge], bundle.place, edge)
-                self._edges.setdefault((row, sender), {})[channel] = place
+            for place, (row, sender, channel) in enumerate(ends):
+                edge = _Edge(numbers[place], grid[place], inbox, place)
+                self._edges.setdefault((row, sender), {})[channel, len(edge.numbers)] = edge
 
     @property
     def queued(self) -> int:
@@ -51,37 +61,46 @@ class Mailbox:
 
     def accept(self, data: bytes, rows: Sequence[int] = (0,)) -> None:
         """Keep a frame for these agents if it fits the protocol; count and drop any other."""
-        tick = self._group.tick
         try:
-            frame = self._decode(data)
+            sender, tick, parts = self._read(data)
         except MalformedFrame:
             self._drop(data, rows)
             return
+        lead = tick - self._group.tick
         for row in rows:
-            link = row, frame.sender
-            if not self._fits(frame.parts, link) or frame.round > tick + self._lead:
+            link = row, sender
+            letter = self._addressed(parts, link)
+            if letter is None or lead > self._lead:
                 self._drop(data, [row])
-            elif frame.round >= tick and link not in self._held.setdefault(frame.round, {}):
-                self._held[frame.round][link] = frame.parts
+            elif lead >= 0 and link not in self._held[tick]:
+                self._held[tick][link] = letter
             elif not self._lenient:
                 self.malformed[row] += 1
 
-    def _fits(self, parts: list[Part], link: tuple[int, int]) -> bool:
-        if (edges := self._edges.get(link)) is None:
-            return False
-        for part in parts:
-            edge = edges.get(part.channel)
-            if edge is None or len(edge.numbers) != len(part.numbers):
-                return False
-            if type(part.grid) is np.ndarray and len(part.grid) != len(edge.grid):
-                return False
-        return True
+    def _addressed(self, parts: list[PlainPart], link: Link) -> _Letter | None:
+        """Each part with its edge, or None if one has none."""
+        letter: _Letter = []
+        try:
+            edges = self._edges[link]
+            for channel, grid, numbers in parts:
+                edge = edges[channel, len(numbers)]
+                if type(grid) is not float:
+                    if grid is None:
+                        grid = 1.0
+                    elif np.size(grid) != len(edge.grid):
+                        return None
+                letter.append((edge, grid, numbers))
+        except KeyError:
+            return None
+        return letter
 
-    def _screened(self, data: bytes) -> Frame:
-        frame, largest = decode(data), self._group.largest_payload
-        if not all(np.abs(part.values()).max(initial=0) <= largest for part in frame.parts):
-            raise MalformedFrame("too large")
-        return frame
+    def _screened(self, data: bytes) -> tuple[int, int, list[PlainPart]]:
+        sender, tick, parts = read_frame(data)
+        for _, grid, numbers in parts:
+            values = numbers if grid is None else numbers * grid
+            if not np.abs(values).max(initial=0) <= self._group.largest_payload:
+                raise MalformedFrame("too large")
+        return sender, tick, parts
 
     def _drop(self, data: bytes, rows: Sequence[int]) -> None:
         """A hostile neighbour sends nothing better, so its frame counts as empty, and the round goes on."""
@@ -95,38 +114,35 @@ class Mailbox:
             return
         if 0 <= empty.round - self._group.tick <= self._lead:
             for link in ((row, empty.sender) for row in rows if (row, empty.sender) in self._edges):
-                self._held.setdefault(empty.round, {}).setdefault(link, [])
+                self._held[empty.round].setdefault(link, [])
 
     def is_complete(self) -> bool:
-        return len(self._held.get(self._group.tick, ())) == len(self._edges)
+        return len(self._held[self._group.tick]) == len(self._edges)
 
     def missing(self) -> list[int]:
-        held = self._held.get(self._group.tick, {})
+        held = self._held[self._group.tick]
         return sorted({link[1] for link in self._edges if link not in held})
 
     def deliver(self) -> None:
         """Hand this exchange's frames to the group."""
-        frames, unfilled, arrivals = self._held.pop(self._group.tick, {}), 0, []
-        for link, parts in frames.items():
-            edges = self._edges[link]
-            for part in parts:
-                edge = edges[part.channel]
-                edge.numbers[...] = part.numbers
-                edge.grid[...] = 1.0 if part.grid is None else part.grid
-            unfilled -= len(parts)
-        for inbox in self._group.open_inboxes:
-            arrivals.append(self._arrivals[inbox.bundle.place])
-            unfilled += len(inbox.targets)
+        group = self._group
+        letters = self._held.pop(group.tick, {}).values()
+        arrivals, unfilled = self._stages.get(group.stage) or self._open_stage()
+        for letter in letters:
+            unfilled -= len(letter)
+            for edge, grid, numbers in letter:
+                edge.numbers[...] = numbers
+                edge.grid[...] = grid
         if unfilled:
-            present = self._present(frames)
-            arrivals = [
-                (inbox, numbers, grid, present[inbox.bundle.place]) for inbox, numbers, grid, _ in arrivals
-            ]
-        self._group.deliver(arrivals)
+            present = {inbox: np.zeros(len(inbox.targets), bool) for inbox in self._arrivals}
+            for letter in letters:
+                for edge, _, _ in letter:
+                    present[edge.inbox][edge.place] = True
+            arrivals = [(inbox, numbers, grid, present[inbox]) for inbox, numbers, grid, _ in arrivals]
+        group.deliver(arrivals)
 
-    def _present(self, frames: dict[tuple[int, int], list[Part]]) -> list[Flags]:
-        present = [np.zeros(len(numbers), bool) for _, numbers, _, _ in self._arrivals]
-        for link, parts in frames.items():
-            for edge in (self._edges[link][part.channel] for part in parts):
-                present[edge.bundle][edge.edge] = True
-        return present
+    def _open_stage(self) -> tuple[list[Arrival], int]:
+        """The arrivals of an exchange in which every edge brings something, and how many edges that is."""
+        stage = self._group.stage
+        self._stages[stage] = [self._arrivals[inbox] for inbox in stage], sum(len(i.targets) for i in stage)
+        return self._stages[stage]

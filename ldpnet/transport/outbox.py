@@ -7,8 +7,9 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from ldpnet.agents.blocks import ByRound
-from ldpnet.agents.bundles import Bundle, Release
+from ldpnet.agents.bundles import Release
 from ldpnet.agents.group import Group
+from ldpnet.agents.mixing import Inbox
 from ldpnet.agents.plan import AgentPlan
 from ldpnet.arrays import Ints
 from ldpnet.topology.faults import BLOCK
@@ -49,7 +50,7 @@ class Outbox(Traffic):
         self._layers = list(pairwise(accumulate(first.layers, initial=0)))
         self._parts = self._plain_parts if has_plain_frames(group) else self._any_parts
         self._channels = {b: np.repeat(list(b.channels), b.rows).tolist() for b in group.inboxes}
-        self._routes: dict[tuple[Bundle, ...], list[_Route]] = {}
+        self._routes: dict[tuple[Inbox, ...], list[_Route]] = {}
         self._framed = [0] * len(group.plans)
         self.fates = ByRound(BLOCK, self._load_fates)
 
@@ -71,16 +72,14 @@ class Outbox(Traffic):
     def frames(self, tick: int, releases: Sequence[Release]) -> list[list[bytes]]:
         """For each agent, one frame per audience."""
         by_lane: list[Sequence[PackedPart]] = []
-        stage: tuple[Bundle, ...] = ()
         for release in releases:
             parts = self._parts(release, tick)
             if release.senders is not None:
                 parts = [own if sends else () for own, sends in zip(parts, release.senders, strict=True)]
             by_lane += parts
-            stage += (release.bundle,)
         self._count_coordinates(releases)
         pack, framed, frames = self._pack, self._framed, []
-        for row, index, routes in self._routes.get(stage) or self._route(stage):
+        for row, index, routes in self._routes.get(self._group.stage) or self._route(self._group.stage):
             own = []
             for lanes, receivers in routes:
                 body: list[PackedPart] = []
@@ -92,8 +91,8 @@ class Outbox(Traffic):
             frames.append(own)
         return frames
 
-    def _route(self, stage: tuple[Bundle, ...]) -> list[_Route]:
-        channels = [number for bundle in stage for number in bundle.channels]
+    def _route(self, stage: tuple[Inbox, ...]) -> list[_Route]:
+        channels = [number for inbox in stage for number in inbox.bundle.channels]
         firsts = {number: place * len(self.audiences) for place, number in enumerate(channels)}
         self._routes[stage] = [
             (
@@ -105,26 +104,21 @@ class Outbox(Traffic):
         ]
         return self._routes[stage]
 
-    def _plain_parts(self, release: Release, tick: int) -> list[Sequence[PackedPart]]:
-        """What `_any_parts` gives, with one conversion for all the lanes of a width."""
+    def _plain_parts(self, release: Release, tick: int) -> Sequence[Sequence[PackedPart]]:
+        """What `_any_parts` gives, in fewer steps."""
         if release.bundle.exact:
             return self._any_parts(release, tick)
-        numbers, grid = release.numbers, release.grid
-        reach, count = np.abs(numbers), numbers.shape[1]
-        channels = self._channels[release.bundle]
-        parts: list[Sequence[PackedPart]] = []
-        converted: dict[int, bytes] = {}
-        for lane, place in enumerate(reach.argmax(1).tolist()):  # Several times faster than `max`.
-            peak = reach.item(lane, place)
-            width = 1 if peak < 128 else 2 if 128 < peak < 32_768 else narrowest(numbers[lane], peak)
-            if width not in converted:
-                converted[width] = numbers.astype(DTYPES[width]).tobytes()
-            size = width * count
-            data = converted[width][lane * size : (lane + 1) * size]
-            parts.append(((channels[lane], width, grid.item(lane), data),))
+        reach, parts = abs(release.numbers), []
+        places = reach.argmax(1).tolist()  # Several times faster than `max`.
+        for lane, channel in enumerate(self._channels[release.bundle]):
+            numbers, peak = release.numbers[lane], reach.item(lane, places[lane])
+            width = 1 if peak < 128.0 else 2 if 128.0 < peak < 32768.0 else narrowest(numbers, peak)
+            parts.append(
+                ((channel, width, release.grid.item(lane), numbers.astype(DTYPES[width]).tobytes()),)
+            )
         return parts
 
-    def _any_parts(self, release: Release, tick: int) -> list[Sequence[PackedPart]]:
+    def _any_parts(self, release: Release, tick: int) -> Sequence[Sequence[PackedPart]]:
         bundle, garbage, packed = release.bundle, self._group.garbage, self._group.plans[0].packed
         parts: list[Sequence[PackedPart]] = []
         for lane, (channel, numbers) in enumerate(zip(self._channels[bundle], release.numbers, strict=True)):

@@ -4,7 +4,7 @@ import mmap
 import struct
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -61,6 +61,11 @@ def unpack(data: bytes) -> Any:
 def record(value: object) -> bytes:
     payload: bytes = _packers.packer.pack(value)
     return HEAD.pack(len(payload), zlib.crc32(payload)) + payload
+
+
+def records(values: Iterable[object]) -> bytes:
+    payloads = map(_packers.packer.pack, values)
+    return b"".join([HEAD.pack(len(payload), zlib.crc32(payload)) + payload for payload in payloads])
 
 
 class RecordReader:

@@ -9,7 +9,7 @@ from typing import Any
 from ldpnet.errors import RunError
 from ldpnet.transport.header import TraceHeader
 from ldpnet.transport.outbox import Fates
-from ldpnet.transport.records import MAGIC, RecordReader, record
+from ldpnet.transport.records import MAGIC, RecordReader, record, records
 from ldpnet.transport.repeats import Comparer, Match
 from ldpnet.transport.wire import encode
 
@@ -30,6 +30,10 @@ class Trace:
 
     def append(self, frames: list[bytes], fates: Fates | None = None) -> list[bytes]:
         """The frames to send."""
+        raise NotImplementedError
+
+    def extend(self, exchanges: Sequence[Sequence[bytes]], fates: Sequence[Fates | None]) -> None:
+        """Of exchanges that are not repeats. `fates` is empty if no link is faulty."""
         raise NotImplementedError
 
     def _repeated(self, frames: list[bytes], name: str) -> list[bytes]:
@@ -76,7 +80,18 @@ class TraceWriter(Trace):
     def append(self, frames: list[bytes], fates: Fates | None = None) -> list[bytes]:
         if self.repeats:
             return self._repeated(frames, self._path.name)
-        data = record((self._recorded, frames, fates) if fates else (self._recorded, frames))
+        self._write(record((self._recorded, frames, fates) if fates else (self._recorded, frames)))
+        self._recorded += 1
+        return frames
+
+    def extend(self, exchanges: Sequence[Sequence[bytes]], fates: Sequence[Fates | None]) -> None:
+        entries: list[tuple[object, ...]] = list(enumerate(exchanges, self._recorded))
+        if fates:
+            entries = [(*entry, own) if own else entry for entry, own in zip(entries, fates, strict=True)]
+        self._write(records(entries))
+        self._recorded += len(entries)
+
+    def _write(self, data: bytes) -> None:
         if self._file is None:
             self._waiting += data
             if len(self._waiting) > self._limit:
@@ -84,8 +99,6 @@ class TraceWriter(Trace):
         else:
             while (written := self._file.write(data)) < len(data):
                 data = data[written:]
-        self._recorded += 1
-        return frames
 
     def flush(self) -> None:
         if self._waiting:

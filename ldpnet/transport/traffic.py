@@ -31,6 +31,9 @@ class Traffic:
         """Count an exchange, and give each agent's frames if any are made."""
         raise NotImplementedError
 
+    def settle(self) -> None:
+        """Finish the work on exchanges that were only noted."""
+
     def _sizes(self) -> Ints:
         raise NotImplementedError
 
@@ -83,15 +86,15 @@ class Meter(Traffic):
             self._waiting[release.bundle].append(release)
             self._waiting_numbers += release.numbers.size
         if self._waiting_numbers > WAITING_NUMBERS:
-            self._measure()
+            self.settle()
         return []
 
-    def _measure(self) -> None:
+    def settle(self) -> None:
         for bundle, releases in self._waiting.items():
             if not releases:
                 continue
             numbers = np.array([release.numbers for release in releases])
-            kinds = np.zeros(numbers.shape[:2], np.int64) if bundle.exact else _width_places(numbers)
+            kinds = np.zeros(numbers.shape[:2], np.int64) if bundle.exact else width_places(numbers)
             sizes = self._part_sizes[bundle].take(kinds)
             for own, release in zip(sizes, releases, strict=True):
                 if release.senders is not None:
@@ -101,7 +104,7 @@ class Meter(Traffic):
         self._waiting_numbers = 0
 
     def _sizes(self) -> Ints:
-        self._measure()
+        self.settle()
         return np.asarray(self._part_bytes + self._edges * (self._exchanges * self._heads + self._tick_bytes))
 
 
@@ -117,11 +120,12 @@ def _packed_size(length: int) -> int:
     return length - min(length, 1 << 16) + len(pack(bytes(min(length, 1 << 16))))
 
 
-def _width_places(numbers: Floats) -> Ints:
+def width_places(numbers: Floats) -> Ints:
     """For each vector along the last axis, the place in WIDTHS of the narrowest type that holds it."""
-    reach = np.abs(numbers + 0.5)  # A signed type holds one more below zero than above.
     # NumPy is slow to reduce many short vectors.
-    peaks = reach.max(axis=-1) if reach.shape[-1] > 16 else np.moveaxis(reach, -1, 0).copy().max(axis=0)
+    vectors, axis = (numbers, -1) if numbers.shape[-1] > 16 else (np.moveaxis(numbers, -1, 0).copy(), 0)
+    # A signed type holds one more below zero than above.
+    peaks = np.maximum(vectors.max(axis) + 1, -vectors.min(axis))
     places = np.zeros(peaks.shape, np.int64)
     for width in WIDTHS[:-1]:
         if not (wider := peaks > 2 ** (8 * width - 1)).any():

@@ -1,13 +1,14 @@
 """The frame that crosses an edge in one round. docs/formats.md specifies it."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from math import inf
 from typing import Any
 
-import msgpack
 import numpy as np
+from msgpack import UnpackException, unpackb
+from numpy import frombuffer
 
 from ldpnet.arrays import Array, Floats
 from ldpnet.transport.packing import expand, squeeze
@@ -18,6 +19,7 @@ EXACT = 0
 WIDTHS = (1, 2, 4, 8)
 DTYPES: dict[int, np.dtype[Any]] = {EXACT: np.dtype("<f8"), **{n: np.dtype(f"<i{n}") for n in WIDTHS}}
 PackedPart = tuple[int, int, float | None, bytes]
+PlainPart = tuple[int, float | Floats | None, Array]
 _INTEGER_LIMITS = [(n, 2 ** (8 * n - 1)) for n in WIDTHS]
 
 
@@ -67,45 +69,54 @@ def encode(sender: int, round_: int, parts: Sequence[PackedPart]) -> bytes:
 
 
 def decode(data: bytes) -> Frame:
-    parts: list[Part] = []
+    sender, round_, parts = read_frame(data)
+    return Frame(sender, round_, [Part(*part) for part in parts])
+
+
+def read_frame(data: bytes) -> tuple[int, int, list[PlainPart]]:
+    """The fields of the frame and of its parts, which is all that the round needs."""
+    parts: list[PlainPart] = []
     layered, previous = False, None
     try:
-        version, sender, round_, packed = msgpack.unpackb(data)
+        version, sender, round_, packed = unpackb(data)
         for channel, code, grid, raw in packed:
-            numbers = np.frombuffer(raw, DTYPES[code]) if code in DTYPES else expand(code, raw)
+            numbers = frombuffer(raw, DTYPES[code]) if code in DTYPES else expand(code, raw)
             if code == EXACT:
-                sound = grid is None and np.isfinite(numbers).all()
-            else:
-                sound = type(grid) is float and 0 < grid < math.inf
-            if not sound or type(channel) is not int:
-                raise ValueError("bad channel, grid or values")
-            layered, previous = layered or channel == previous, channel
-            parts.append(Part(channel, grid, numbers))
-    except (ValueError, TypeError, KeyError, msgpack.UnpackException) as error:
+                if grid is not None or not np.isfinite(numbers).all():
+                    raise ValueError("bad values")
+            elif type(grid) is not float or not 0.0 < grid < inf:
+                raise ValueError("bad grid")
+            if type(channel) is not int:
+                raise ValueError("bad channel")
+            if channel == previous:
+                layered = True
+            previous = channel
+            parts.append((channel, grid, numbers))
+    except (ValueError, TypeError, KeyError, UnpackException) as error:
         raise MalformedFrame("not a frame") from error
-    if type(version) is not int or version != VERSION:
-        raise MalformedFrame("unknown wire version")
-    if type(sender) is not int or type(round_) is not int or type(packed) is not list:
+    if not (type(version) is type(sender) is type(round_) is int) or type(packed) is not list:
         raise MalformedFrame("bad header")
+    if version != VERSION:
+        raise MalformedFrame("unknown wire version")
     if layered:
-        parts = [_joined(list(own)) for _, own in groupby(parts, lambda part: part.channel)]
-    return Frame(sender, round_, parts)
+        parts = [_joined(list(own)) for _, own in groupby(parts, lambda part: part[0])]
+    return sender, round_, parts
 
 
-def _joined(layers: list[Part]) -> Part:
+def _joined(layers: list[PlainPart]) -> PlainPart:
     """Consecutive parts of one channel are its layers, each on its own grid."""
     if len(layers) == 1:
         return layers[0]
-    if any(layer.grid is None for layer in layers):
+    if any(grid is None for _, grid, _ in layers):
         raise MalformedFrame("a layer without a grid")
-    grid = np.concatenate([np.full(len(layer.numbers), layer.grid) for layer in layers])
-    return Part(layers[0].channel, grid, np.concatenate([layer.numbers for layer in layers]))
+    grids = np.concatenate([np.full(len(numbers), grid) for _, grid, numbers in layers])
+    return layers[0][0], grids, np.concatenate([numbers for _, _, numbers in layers])
 
 
 def envelope(data: bytes) -> Frame:
     """The frame without its parts, which may be anything."""
     try:
-        version, sender, round_, _ = msgpack.unpackb(data)
-    except (ValueError, TypeError, msgpack.UnpackException) as error:
+        version, sender, round_, _ = unpackb(data)
+    except (ValueError, TypeError, UnpackException) as error:
         raise MalformedFrame("not a frame") from error
     return decode(pack((version, sender, round_, [])))

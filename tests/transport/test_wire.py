@@ -62,7 +62,7 @@ def test_malformed_frames_are_counted_and_leave_no_mark(frame):
     assert mailbox.malformed[0] == 2
     group.release()
     mailbox.deliver()
-    group.open_inboxes[0].mix_into(mixed := {})
+    group.stage[0].mix_into(mixed := {})
     assert mixed["theta"].tolist() == [[0.5, 1]]
 
 

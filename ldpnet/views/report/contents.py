@@ -101,10 +101,9 @@ def _study(folder: StudyFolder) -> Contents:
             f"the {manifest.kind} in {folder.path} is not finished; `ldpnet resume {folder.path}` goes on"
         )
     table = pd.DataFrame([group.row for group in groups])
-    for name in table.columns[len(groups[0].labels) :].drop(
-        ["delta_reason", "error", "tuned", "simulation", "caveats"], errors="ignore"
-    ):
-        table[name] = table[name].astype(float)
+    for name in table.columns[len(groups[0].labels) :]:
+        if not any(isinstance(cell, str | bool) for cell in table[name]):
+            table[name] = table[name].astype(float)
     y = next((name for name in ("accuracy", "rmse") if table[name].notna().any()), "gap")
     compared = manifest.kind == "comparison"
     figures = list(
