@@ -54,12 +54,15 @@ class Gossip(Algorithm):
 
     boost: float = 1.0
     strays_at: int | None = None
+    fails_at: int | None = None
 
     needs = "balanced"
     bears_stale = True
     dynamics = GossipDynamics(at_broadcast=True)
 
     def update(self, state, position, inputs):
+        if inputs.round == self.fails_at and state["theta"].shape[-1] > 1:  # Planning tries one coordinate.
+            raise ValueError("a slip")
         theta, gain = state["theta"], inputs.gain * (2 if inputs.round == self.strays_at else 1)
         descent = self.boost * inputs.step * inputs.gradient(inputs.sent("theta"))
         return {"theta": theta + gain * (inputs.mixed["theta"] - position.r * theta) - descent}, gain

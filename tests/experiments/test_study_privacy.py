@@ -52,3 +52,26 @@ def test_tables_carry_the_caveats_and_say_that_seeded_runs_share_noise(tmp_path,
     printed, rows = studied(tmp_path, command, CANCER | {command: section})
     for text in (printed, *rows):
         assert (caveat in text, SHARED in text) == (True, True)
+
+
+def test_a_seed_that_failed_on_a_record_counts_in_the_worst_delta(tmp_path):
+    (tmp_path / "mine.py").write_text("""from ldpnet.extend import Mean
+class Touchy(Mean):
+    def record_gradients(self, theta, records):
+        if theta.ndim == 1 and theta[0] > 0 and records.features[0, 0] > 1.97:
+            raise ValueError("too warm")
+        return super().record_gradients(theta, records)
+""")
+    data = {"name": "sensors", "stream": {"per_round": 2}}
+    config = NOISY | {"data": data, "model": {"kind": "mine.py:Touchy", "clip": 0.1}}
+    studied(tmp_path, "sweep", config, "--seeds", 8)
+    (row,) = pd.read_csv(tmp_path / "out/results.csv").itertuples()
+    assert 0 < row.failed < 8
+    assert row.delta == 1
+
+
+def test_a_replay_ends_with_the_conditions_of_its_delta(tmp_path):
+    ldpnet.run(CANCER, out=tmp_path, engine="inline")
+    notes = invoke("replay", tmp_path).stderr
+    assert "Preprocessing read the private data" in notes
+    assert SHARED in notes

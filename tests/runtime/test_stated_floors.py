@@ -154,3 +154,24 @@ def test_a_recorded_stop_stands_even_if_the_budget_would_now_allow_more(tmp_path
     edit(tmp_path / "run.json", lambda manifest: manifest["agents"][0].update(stops_at=8))
     agents = ldpnet.resume(tmp_path, rounds=20).summary["agents"]
     assert [(a["stops_at"], a["rounds_released"]) for a in agents] == [(8, 8), (None, 20)]
+
+
+def test_a_summary_without_the_monitor_keeps_what_the_metrics_stated(tmp_path):
+    algorithm = kind(Gossip, step=0.1, strays_at=3, fails_at=15)
+    with pytest.raises(ValueError, match="a slip"):
+        ldpnet.run(STRAYING, algorithm=algorithm, settings={"runtime.checkpoint_every": 5}, out=tmp_path)
+    assert ldpnet.load(tmp_path).delta.tolist() == [1, 1, 1]
+
+
+def test_code_in_a_phase_cannot_change_how_past_rounds_are_counted(tmp_path):
+    code = """from ldpnet.extend import DecentralizedSgd
+class Local(DecentralizedSgd):
+    gradient_calls = {}
+"""
+    then = {"kind": f"{tmp_path}/mine.py:Local", "step": 0.1}
+    algorithm = {"kind": "phases", "switch": 2, "first": {"kind": "dsgd", "step": 0.1}, "then": then}
+    (tmp_path / "mine.py").write_text(code.format(8))
+    ldpnet.run(NOISY, topology={"kind": "ring", "agents": 3}, algorithm=algorithm, out=tmp_path / "run")
+    (tmp_path / "mine.py").write_text(code.format(1))
+    with pytest.raises(ldpnet.InputError, match="gradient calls"):
+        ldpnet.resume(tmp_path / "run", rounds=160)

@@ -4,9 +4,10 @@ import json
 
 import numpy as np
 import pytest
-from support import FIVE, SMALL, invoke
+from support import FIVE, SMALL, invoke, trace_bytes
 
 import ldpnet
+from ldpnet.runtime.loop import RoundLoop
 from ldpnet.transport.outbox import Outbox
 
 BASE = SMALL | {"rounds": 12, "algorithm": {"step": 0.1}, "runtime": {"engine": "inline"}}
@@ -40,6 +41,7 @@ CASES = {
         "topology": {"kind": "switching", "graphs": [{"edges": FIVE}, {"kind": "ring", "agents": 5}]}
     },
     "budget": {"mechanism": {"kind": "gaussian", "noise": 0.5, "budget": 0.028}},
+    "nothing to send": {"algorithm": "alone"},
     "fedavg": STAR | {"algorithm": {"kind": "fedavg", "step": 0.1}} | grid(1e-3),
     "fedchain": STAR | {"algorithm": {"kind": "fedchain", "switch": 5, "step": 0.1}},
     "push_sum": {"algorithm": {"kind": "push_sum", "step": 0.1}},
@@ -54,9 +56,13 @@ def counted(monkeypatch, config, **arguments):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_counted_bytes_are_those_of_real_frames(tmp_path, monkeypatch, case):
+def test_counted_and_batched_bytes_are_those_of_real_frames(tmp_path, monkeypatch, case):
     config = BASE | CASES[case]
-    framed, metered = ldpnet.run(config, out=tmp_path), counted(monkeypatch, config)
+    metered, batched = counted(monkeypatch, config), ldpnet.run(config, out=tmp_path / "batched")
+    monkeypatch.setattr(RoundLoop, "_unframed_traffic", lambda loop: loop.outbox)
+    framed = ldpnet.run(config, out=tmp_path / "framed")
+    assert trace_bytes(batched.folder) == trace_bytes(framed.folder)
+    assert batched.metrics["bytes_sent"].tolist() == framed.metrics["bytes_sent"].tolist()
     assert metered.metrics["bytes_sent"].tolist() == framed.metrics["bytes_sent"].tolist()
     assert metered.summary["bits_per_coordinate"] == framed.summary["bits_per_coordinate"]
 
