@@ -4,9 +4,10 @@ import runpy
 
 import jsonschema
 import pytest
-from support import ROOT
+from support import ROOT, invoke
 
 import ldpnet
+import ldpnet.extend
 from ldpnet.config.source import read_source
 
 DOCS = ROOT / "docs"
@@ -39,12 +40,32 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
     assert names["result"].status == "complete"
 
 
-def test_the_extension_examples_run_in_real_processes(tmp_path):
+@pytest.fixture
+def extensions(tmp_path, monkeypatch):
     page = (DOCS / "extending.md").read_text(encoding="utf-8")
     (tmp_path / "mine.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)))
     (tmp_path / "mine.yaml").write_text(re.findall(r"```yaml\n(.*?)```", page, re.S)[0])
-    result = ldpnet.run(tmp_path / "mine.yaml", out=tmp_path / "run", monitor={"evaluations": 5})
+    monkeypatch.chdir(tmp_path)
+    return page
+
+
+def test_the_extension_examples_run_in_real_processes(extensions):
+    result = ldpnet.run("mine.yaml", out="run", settings={"monitor.evaluations": 5})
     assert len({agent["pid"] for agent in result.summary["agents"]}) == 3
     assert (result.gap < result.metrics["gap"][0] / 100).all()
-    assert result.summary["agents"][0]["delta_reason"] == "no proof covers Damped with Momentum"
-    assert ldpnet.verify(tmp_path / "run").ok
+    assert result.metrics["largest_weight"][-1].tolist() == abs(result.theta).max(axis=1).tolist()
+    assert result.guarantee.reason == "no proof covers Damped with Momentum"
+    assert ldpnet.verify("run").ok
+    assert ldpnet.run("mine.yaml", mechanism="gaussian", engine="inline").guarantee.covered
+
+
+def test_the_audit_says_of_the_two_claims_what_the_page_shows(extensions):
+    shown = re.findall(r"\$ ldpnet (.*)\n(.*)", extensions)
+    for (command, line), status in zip(shown, (0, 1), strict=True):
+        audited = invoke(*command.split())
+        assert audited.exit_code == status
+        assert line in " ".join(audited.stdout.split())
+
+
+def test_every_exported_name_is_on_the_page(extensions):
+    assert [name for name in ldpnet.extend.__all__ if not re.search(rf"\b{name}\b", extensions)] == []

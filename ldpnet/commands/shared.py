@@ -32,10 +32,9 @@ log_format_option = click.option(
 
 
 def config_source(config: Path, overrides: tuple[str, ...]) -> "Source":
-    from ldpnet.config.examples import find_config
-    from ldpnet.config.source import read_source
+    from ldpnet.config.examples import read_config
 
-    source = read_source(find_config(config))
+    source = read_config(config)
     source.override(overrides)
     return source
 

@@ -1,7 +1,9 @@
 """The example configs, wherever this copy of ldpnet keeps them."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from ldpnet.config.source import Source, read_source
 from ldpnet.errors import InputError, did_you_mean
 
 _PACKAGE = Path(__file__).parents[1]
@@ -20,6 +22,8 @@ def example(name: str) -> Path:
     return known[name.removesuffix(".yaml")]
 
 
-def find_config(path: Path) -> Path:
-    """A file, or else the example of that name."""
-    return path if path.exists() and not path.is_dir() else examples().get(str(path), path)
+def read_config(path: Path) -> Source:
+    """A file, or else the example of that name. Files that are added to an example are the user's."""
+    if (path.exists() and not path.is_dir()) or str(path) not in examples():
+        return read_source(path)
+    return replace(read_source(example(str(path))), folder=Path.cwd())

@@ -11,8 +11,8 @@ import networkx as nx
 import numpy as np
 
 from ldpnet.arrays import AgentName, Floats
-from ldpnet.config.examples import find_config
-from ldpnet.config.source import Source, read_source
+from ldpnet.config.examples import read_config
+from ldpnet.config.source import Source
 from ldpnet.config.validate import validate
 from ldpnet.data.supplied import Supplied
 from ldpnet.errors import InputError, listing
@@ -89,7 +89,7 @@ def interpret(config: ConfigArgument, arguments: Mapping[str, Any]) -> tuple[Sou
     if config is None or isinstance(config, Mapping):
         source = Source(_copy(config or {}))
     else:
-        source = read_source(find_config(Path(config)))
+        source = read_config(Path(config))
     given = {key: value for key, value in arguments.items() if value is not None}
     if hasattr(given.get("model"), "named_parameters"):
         given["model"] = GivenModule(module=given["model"])
