@@ -23,8 +23,8 @@ from ldpnet.data.planned import Planned
 from ldpnet.data.supplied import Arrays
 from ldpnet.errors import SettingError, did_you_mean
 from ldpnet.models.base import Model
-from ldpnet.models.catalogue import MODELS
-from ldpnet.models.metrics import METRICS, Metric
+from ldpnet.models.catalogue import METRICS, MODELS
+from ldpnet.models.metrics import Metric
 from ldpnet.topology.graph_files import GraphFile
 from ldpnet.topology.graphs import GRAPHS, GraphKind
 

@@ -14,7 +14,8 @@ from ldpnet.agents.overlays.hostile import Byzantine
 from ldpnet.data.datasets import DataSource
 from ldpnet.errors import SettingError
 from ldpnet.models.base import Model
-from ldpnet.models.metrics import COLUMNS, METRICS, Metric
+from ldpnet.models.catalogue import METRICS
+from ldpnet.models.metrics import COLUMNS, Metric
 from ldpnet.models.personal import Personalize
 from ldpnet.options import Fraction, Options, Positive, PositiveCount, Probability
 from ldpnet.topology.graphs import GraphKind

@@ -124,12 +124,4 @@ class TestLoss(Metric):
         return mean_losses(moment.model, moment.theta, moment.test)
 
 
-METRICS: dict[str, type[Metric]] = {
-    "consensus_error": ConsensusError,
-    "gap": Gap,
-    "squared_distance": SquaredDistance,
-    "accuracy": Accuracy,
-    "test_loss": TestLoss,
-    "heterogeneity": Heterogeneity,
-}
 STANDARD = (ConsensusError(), Gap(), SquaredDistance(), Accuracy(), TestLoss())
