@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 # So that no single record can make a score overflow, and give itself away by ending the run.
 LARGEST_VALUE = 1e50
 LARGEST_PARAMETER = 1e100
+# By how much rounding in single precision may pass a limit.
+SINGLE_SLACK = 1 + 1e-5
 SMALLEST_NORMAL = np.finfo(float).smallest_normal
 
 
@@ -129,21 +131,23 @@ class RowBounds:
 
     def enforce(self, rows: Floats) -> Floats:
         """Clip to the box, then shrink each row that is too long. No row affects another."""
-        box = min(self.box, LARGEST_VALUE, float(np.finfo(np.result_type(rows, 0.0)).max))
+        rows = rows.astype(_working_type(rows), copy=False)
+        box = min(self.box, LARGEST_VALUE, float(np.finfo(rows.dtype).max))
         rows = np.clip(rows, -box, box)
         for p, limit in ((1, self.l1), (2, self.l2)):
             if limit < math.inf:
                 rows = rows * shrink_factors(np.linalg.norm(rows, p, axis=1), limit)[:, None]
+                if rows.dtype == np.float32:  # Where that underflows, it can miss the limit by any amount.
+                    long = np.linalg.norm(rows.astype(float), p, axis=1) > limit * SINGLE_SLACK
+                    rows[long] = np.nextafter(clipped(rows[long], limit, p).astype(np.float32), 0)
         return rows
 
     def as_enforced_on(self, rows: Array) -> Self:
-        """The limits that `enforce` achieves on rows of this type. Narrow floats meet them only roughly."""
-        precision = np.finfo(np.result_type(rows, 0.0))
-        if precision.bits >= 64:
+        """The limits that `enforce` achieves on rows of this type."""
+        if _working_type(rows) is float:
             return self
-        slack = 1 + (self.features + 4) * float(precision.eps)
-        box = max(self.box, float(precision.dtype.type(min(self.box, float(precision.max)))))
-        return type(self)(self.features, self.l1 * slack, self.l2 * slack, box)
+        box = max(self.box, float(np.float32(min(self.box, float(np.finfo(np.float32).max)))))
+        return type(self)(self.features, self.l1 * SINGLE_SLACK, self.l2 * SINGLE_SLACK, box)
 
     def tightened(self) -> Self:
         """The same set of rows, with each limit lowered to what the others imply."""
@@ -158,6 +162,11 @@ class RowBounds:
 
     def norm(self, p: int) -> float:
         return self.l1 if p == 1 else self.l2
+
+
+def _working_type(rows: Array) -> type:
+    """Images stay in single precision, which halves their memory."""
+    return np.float32 if rows.dtype == np.float32 else float
 
 
 def shrink_factors(norms: Floats, limit: float) -> Floats:

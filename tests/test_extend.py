@@ -8,10 +8,21 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
+from support import SMALL, invoke
 
 import ldpnet
-from ldpnet.agents.algorithms.base import StepOptions
-from ldpnet.extend import Algorithm, GossipDynamics, LeastSquares, Logistic, Mean, Rounding, Softmax
+from ldpnet.extend import (
+    Algorithm,
+    Channel,
+    GossipDynamics,
+    LeastSquares,
+    Logistic,
+    Mean,
+    Quantizer,
+    Rounding,
+    Softmax,
+    StepOptions,
+)
 
 ROWS = np.array([[0.1, -0.2], [0.3, 0.4], [-0.5, 0.6], [0.7, 0.8]])
 PAIR = {
@@ -215,3 +226,34 @@ def test_resuming_names_the_part_from_python_that_it_cannot_load(tmp_path):
     ldpnet.run(**PAIR | {"mechanism": Mine()}, out=tmp_path)
     with pytest.raises(ldpnet.InputError, match=r"mechanism came from Python.*file\.py:Name"):
         ldpnet.resume(tmp_path, rounds=10)
+
+
+def test_a_quantizer_may_use_its_output_array_again(tmp_path):
+    outputs = {}
+
+    class Frugal(Quantizer):
+        def quantize(self, scaled, dither):
+            return np.floor(scaled + dither, out=outputs.setdefault(scaled.shape, np.empty(scaled.shape)))
+
+    settings = {"rounds": 20, "engine": "inline", "monitor": {"every": 50}}
+    ldpnet.run(SMALL, mechanism=Frugal(), out=tmp_path / "own", **settings)
+    ldpnet.run(SMALL, mechanism="rounding", out=tmp_path / "ours", **settings)
+    own, ours = (invoke("replay", tmp_path / name, "--json").stdout for name in ("own", "ours"))
+    assert own == ours
+
+
+def test_sent_gives_the_last_release_of_a_variable_that_travels_twice_a_round():
+    errors = []
+
+    class Twice(Algorithm):
+        exchanges = 2
+
+        def channels(self, dimension, agents, gain_rounds):
+            return tuple(Channel("theta", "theta", dimension, exchange=exchange) for exchange in (0, 1))
+
+        def update(self, state, position, inputs):
+            errors.append(np.abs(inputs.sent("theta") - state["theta"]).max())
+            return {"theta": state["theta"] + 1}, inputs.gain
+
+    ldpnet.run(SMALL, algorithm=Twice(), mechanism="none", rounds=3, engine="inline")
+    assert max(errors) == 0

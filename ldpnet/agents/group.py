@@ -15,7 +15,7 @@ from ldpnet.agents.plan import AgentPlan
 from ldpnet.agents.saved import InFlight
 from ldpnet.agents.sources import Sources, sources_of
 from ldpnet.arrays import Flags, Floats, Ints
-from ldpnet.assumptions import stated
+from ldpnet.assumptions import is_built_in, stated
 from ldpnet.errors import AgentError, InputError
 from ldpnet.randomness import rounds_per_block
 from ldpnet.topology.faults import Link
@@ -62,6 +62,7 @@ class Group:
         first, algorithm = plans[0], plans[0].algorithm
         self.plans = plans
         self._mechanism, self._l2 = first.mechanism, first.model.l2
+        self._quantize = first.mechanism.encode if is_built_in(first.mechanism) else self._quantize_outside
         self.runs = () if runs is None else (runs,)
         self.round = self.exchange = self.tick = self.calls_made = 0
         self.exchanges, self.calls_allowed = algorithm.exchanges, algorithm.gradient_calls
@@ -82,8 +83,7 @@ class Group:
         self.inboxes = {bundle: Inbox(bundle, plans, self.state) for bundle in bundles_of(plans)}
         self._by_place = list(self.inboxes.values())
         self.stage: tuple[Inbox, ...] = ()
-        self.last: dict[Bundle, Release] = {}
-        self._lanes = {name: (bundle, lanes) for bundle in self.inboxes for name, lanes in bundle.lanes}
+        self.last: dict[str, tuple[Release, slice]] = {}
         self._draws = ByRound(self.block_rounds, self._load_draws)
         self._failure: AgentError | None = None
         self._turns_at = 0
@@ -174,8 +174,13 @@ class Group:
 
     def _encode(self, bundle: Bundle, values: Floats, grid: Floats, dither: Floats) -> Release:
         if not bundle.exact:
-            values, grid = self._mechanism.encode(values, grid, dither)
+            values, grid = self._quantize(values, grid, dither)
         return Release(bundle, values, grid, bundle.senders)
+
+    def _quantize_outside(self, values: Floats, grid: Floats, dither: Floats) -> tuple[Floats, Floats]:
+        """A release is kept for many rounds, and code from outside may use its arrays again."""
+        numbers, grid = self._mechanism.encode(values, grid, dither)
+        return np.array(numbers, float), np.array(grid, float)
 
     def _exact_gradient(self, points: Floats, idle: Flags | None) -> Floats:
         return self.sources(points, self.round, idle, self._l2)
@@ -193,7 +198,8 @@ class Group:
             numbers = release.numbers.ravel()
             if not bundle.exact and not numbers.dot(numbers) < LARGEST_SQUARE:  # A quick test first.
                 self._check_overflow(release)
-            self.last[bundle] = release
+            for name, lanes in bundle.lanes:
+                self.last[name] = release, lanes
             releases.append(release)
         return releases
 
@@ -264,10 +270,9 @@ class Group:
 
     def sent(self, channel: str) -> Floats:
         """What the agents last released on this channel; before that, the variable itself."""
-        bundle, lanes = self._lanes.get(channel, (None, None))
-        if bundle not in self.last:
+        if channel not in self.last:
             return self.state[channel]
-        release = self.last[bundle]
+        release, lanes = self.last[channel]
         return release.numbers[..., lanes, :] * release.grid[..., lanes, :]
 
     def ledgers(self, start: int) -> list[Ledger]:

@@ -20,10 +20,9 @@ def save_group(group: Group) -> list[SavedAgent]:
     saved = []
     for row in range(len(group.plans)):
         sent = {}
-        for bundle, release in group.last.items():
-            for name, lanes in bundle.lanes:
-                grid = None if bundle.exact else release.grid[lanes.start + row]
-                sent[name] = Sent(numbers[name], release.numbers[lanes.start + row], grid)
+        for name, (release, lanes) in group.last.items():
+            grid = None if release.bundle.exact else release.grid[lanes.start + row]
+            sent[name] = Sent(numbers[name], release.numbers[lanes.start + row], grid)
         state = {name: value[row] for name, value in group.state.items()}
         counters = {name: counts.item(row) for name, counts in group.counters.items()}
         in_flight = group.transit.save(row) if group.transit else []
@@ -47,7 +46,8 @@ def restore_group(group: Group, saved: Sequence[SavedAgent]) -> None:
         if all(name in saved[0].sent for name in bundle.names):
             sent = [own.sent[name] for name in bundle.names for own in saved]
             grid = np.array([np.ones(1) if own.grid is None else own.grid[:width] for own in sent])
-            group.last[bundle] = Release(bundle, np.array([own.numbers for own in sent]), grid, None)
+            release = Release(bundle, np.array([own.numbers for own in sent]), grid, None)
+            group.last |= {name: (release, lanes) for name, lanes in bundle.lanes}
     if group.transit:
         for row, own in enumerate(saved):
             group.transit.restore(row, own.in_flight)

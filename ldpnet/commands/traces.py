@@ -1,13 +1,16 @@
 """Commands that read a trace."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ldpnet.commands.shared import PATH, log_format_option
 from ldpnet.errors import InputError, RunError
 from ldpnet.views import text
+
+if TYPE_CHECKING:
+    from ldpnet.store.folder import RunFolder
 
 
 @click.command()
@@ -32,11 +35,9 @@ def replay(
     log_format: str,
 ) -> None:
     """Play the trace in PATH: a run folder, a trace folder or one trace file."""
-    from ldpnet.store.documents import Manifest
     from ldpnet.store.replay import Replay
     from ldpnet.views.display import open_display
     from ldpnet.views.playback import dump, play
-    from ldpnet.views.privacy import conditions
 
     if verify:
         if start or stop or agents or edges or as_json:
@@ -47,12 +48,27 @@ def replay(
         shown = dump(trace, text.stdout(), start, stop)
     else:
         shown = play(trace, str(path), open_display(log_format), speed, start, stop)
-        for note in conditions(Manifest.read(trace.run.manifest).forecast.guarantee) if trace.run else ():
-            text.stderr().line(note.plain)
+        if trace.run:
+            _state_guarantee(trace.run)
     for flaw in trace.flaws[:10]:
         text.stderr().line(f"warning: {text.safe(flaw)}")
     if start and not shown:
         raise InputError(f"--from {start}: the trace has no rounds in that range")
+
+
+def _state_guarantee(run: "RunFolder") -> None:
+    """The rows show δ round by round. Only the summary knows of a failure that gave a record away."""
+    from ldpnet.store.documents import Manifest, Summary
+    from ldpnet.views.privacy import conditions, promise
+
+    if run.summary.is_file():
+        summary = Summary.read(run.summary)
+        lines = promise(summary.guarantee, summary.agents)
+    else:
+        text.stderr().line("This run has no summary, so its δ may be larger than shown.")
+        lines = conditions(Manifest.read(run.manifest).forecast.guarantee)
+    for line in lines:
+        text.stderr().line(line.plain)
 
 
 def _verify(path: Path) -> None:

@@ -82,7 +82,7 @@ def _of_messages(trial: Trial, side: int, progress: Progress) -> Floats:
                 ratios = np.where(release.grid == other.grid, np.log(np.where(p > 0, q / p, 1)), -np.inf)
             by_lane = np.where(_seen(release, real.plans), ratios.sum(axis=-1), 0)
             total += by_lane.reshape(*by_lane.shape[:-1], -1, bundle.rows).sum(axis=-2)
-        twin.last = dict(zip(twin.last, real.last.values(), strict=True))
+        twin.last = dict(real.last)
         twin.hear(heard)
         twin.advance()
     return total

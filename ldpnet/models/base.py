@@ -19,6 +19,7 @@ from ldpnet.records import Records, RowBounds, clipped
 Task = Literal["unlabelled", "regression", "classification", "any"]
 # A model from outside must leave these alone: each sees many records at once.
 ENFORCING = ("gradient", "clipped_gradients", "prepare")
+SHORTCUTS = ("in_closed_form", "is_linear_in_records")
 
 
 @dataclass(frozen=True)
@@ -159,11 +160,19 @@ def enforced_limits(model: Model, bounds: RowBounds, dimension: int) -> Limits:
     return Limits(sensitivity, lipschitz, model.clip)
 
 
-def declare_model(model: Model) -> Declaration:
-    name, separate = type(model).__name__, frozenset({Assumption.SEPARATE_RECORDS})
-    for method in () if is_built_in(model) else ENFORCING:
+def _overridden(model: Model) -> list[str]:
+    """What a model from outside has changed of the code that keeps records apart."""
+    names = [name for name in SHORTCUTS if getattr(model, name)]
+    for method in ENFORCING:
         code = getattr(type(model), method)
         if code is not getattr(Model, method) and not (method == "prepare" and is_built_in(code)):
-            reason = f"{name} has its own `{method}`, so clipping is not enforced"
-            return Declaration(name, reasons={Assumption.SEPARATE_RECORDS: reason}, concerns=separate)
+            names.append(method)
+    return names
+
+
+def declare_model(model: Model) -> Declaration:
+    name, separate = type(model).__name__, frozenset({Assumption.SEPARATE_RECORDS})
+    if own := [] if is_built_in(model) else _overridden(model):
+        reason = f"{name} has its own `{own[0]}`, so clipping is not enforced"
+        return Declaration(name, reasons={Assumption.SEPARATE_RECORDS: reason}, concerns=separate)
     return Declaration(name, separate, concerns=separate)

@@ -10,6 +10,7 @@ from ldpnet.agents.overlays.silence import Budget
 from ldpnet.agents.plan import AgentPlan
 from ldpnet.errors import InputError, SettingError
 from ldpnet.planning.plan import RunPlan
+from ldpnet.records import SINGLE_SLACK
 
 SWAMPING_SCALE = 100
 
@@ -57,11 +58,12 @@ def with_targets(plan: RunPlan) -> RunPlan:
     return replace(plan, agents=agents, config=config, warnings=warnings)
 
 
-def with_frozen_targets(plan: RunPlan) -> RunPlan:
+def with_frozen_targets(plan: RunPlan, extended: bool) -> RunPlan:
     """For more rounds on the grids or noise of an earlier calibration, which must still meet its targets."""
-    agents = list(plan.agents)
+    # A run may finish its own rounds even if it was calibrated without the slack of single precision.
+    agents, margin = list(plan.agents), -1e-12 if extended else 10 * (1 - SINGLE_SLACK)
     for agent, certificate, target, _ in _targeted(plan):
-        if (last := affordable_rounds(certificate, agent.timetable, target, margin=-1e-12)) is not None:
+        if (last := affordable_rounds(certificate, agent.timetable, target, margin)) is not None:
             named = f"ε = {target.epsilon:g}" if target.epsilon else f"δ = {target.delta:g}"
             raise InputError(f"agent {agent.name} would pass its target of {named} after {last:,} rounds")
         agents[agent.index] = agent

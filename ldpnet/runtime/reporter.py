@@ -124,9 +124,8 @@ class Reporter:
         figures["seconds"] = np.full(len(group.plans), round(self._seconds(), 6))
         coded = [
             release.numbers[lanes]
-            for bundle, release in group.last.items()
-            if first.packed and not bundle.exact
-            for _, lanes in bundle.lanes
+            for release, lanes in group.last.values()
+            if first.packed and not release.bundle.exact
         ]
         if coded:
             figures["entropy"] = np.mean([list(map(entropy, numbers)) for numbers in coded], axis=0)

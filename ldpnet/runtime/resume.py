@@ -62,7 +62,8 @@ def rebuild(
         plan = compile_config(config, supplied, secret)
     if provenance.data_fingerprint(plan) != manifest.data_fingerprint:
         raise InputError(
-            f"the data is not what {folder.path} ran on: the files, or config.yaml, have changed"
+            f"the data is not what {folder.path} ran on: the files, or config.yaml, have changed, "
+            "or this version reads them otherwise"
         )
     return with_stops(plan, [agent.stops_at for agent in manifest.forecast.agents])
 
@@ -101,7 +102,7 @@ def resumed_run(
             yield None
             return
         refuse_unrunnable(plan)
-        plan = with_frozen_targets(with_budgets(plan))
+        plan = with_frozen_targets(with_budgets(plan), extended=rounds > manifest.forecast.rounds)
         session = _continued(folder, plan, manifest, summary)
         _reopen(folder, session, manifest, values)
         yield Launch(session, plan.config.runtime, folder, lock)
@@ -114,7 +115,7 @@ def _refuse_changes(folder: RunFolder, manifest: Manifest, values: dict[str, Any
     if (stored := manifest.constants) and stored != provenance.constants(plan)[: len(stored)]:
         raise InputError(
             "the model's size, clip or regularizer is not what this run had, or a class of yours has changed "
-            "its gradient calls, exchanges or claim"
+            "its code, gradient calls, exchanges or claim"
         )
     if manifest.graph_fingerprint not in (None, plan.network.fingerprint):
         raise InputError(f"the graph is not what {folder.path} ran on")

@@ -49,6 +49,13 @@ def test_a_model_cannot_carry_one_record_to_theta_or_to_the_others(model, expect
     assert theta.tolist() == [0]
 
 
+@pytest.mark.parametrize("shortcut", ["in_closed_form", "is_linear_in_records"])
+def test_a_model_that_takes_a_shortcut_past_the_clip_has_no_guarantee(shortcut):
+    model = type("Quick", (Thrifty,), {shortcut: True})(clip=1)
+    forecast = ldpnet.check(data=[np.zeros((9, 1))] * 3, model=model, **NOISY)
+    assert forecast["guarantee"]["reason"] == f"Quick has its own `{shortcut}`, so clipping is not enforced"
+
+
 def table(features, labels, classes=None, **options):
     @dataclass(frozen=True, kw_only=True)
     class Mine(Table):
@@ -82,12 +89,13 @@ def test_a_regression_on_a_table_learns_its_labels_and_not_their_ranks():
 def test_narrow_rows_stay_within_the_limits_that_the_proof_uses(dtype):
     rows = np.random.default_rng(0).uniform(0, 3, (300, 7)).astype(dtype)
     rows[0, 0] = np.inf
-    for options in ({"row_l2": 0.7}, {"row_l1": 0.7}, {"bound": 0.3}):
+    rows[1], rows[2] = 1.5e-4, 1e-23  # Their squares underflow.
+    for options in ({"row_l2": 0.7}, {"row_l1": 0.7}, {"bound": 0.3}, {"row_l2": 2e-4}, {"row_l2": 1e-24}):
         config = table(rows, [0, 1] * 150, [0, 1], **options)
         problem = plan_of(config, model={"kind": "logistic", "intercept": False}, **NOISY).problem
         held, bounds = np.vstack([shard.features for shard in problem.shards]).astype(float), problem.bounds
         for p, limit in ((1, bounds.l1), (2, bounds.l2), (np.inf, bounds.box)):
-            assert np.linalg.norm(held, p, axis=1).max() <= limit
+            assert np.linalg.norm(held, p, axis=1).max() <= limit * (1 + 1e-15)
     assert np.isfinite(RowBounds(7).enforce(rows)).all()
     assert clipped(np.array([1e-4], dtype), 1e-5, 2) == pytest.approx([1e-5])
 

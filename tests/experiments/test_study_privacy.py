@@ -75,3 +75,16 @@ def test_a_replay_ends_with_the_conditions_of_its_delta(tmp_path):
     notes = invoke("replay", tmp_path).stderr
     assert "Preprocessing read the private data" in notes
     assert SHARED in notes
+
+
+def test_a_replay_says_that_a_failure_took_the_guarantee(tmp_path):
+    def gradient(theta, features, labels):
+        if theta.any():
+            raise ValueError("a record may have caused this")
+        return theta + 1
+
+    with pytest.raises(ldpnet.RunError):
+        ldpnet.run(
+            CANCER, model=ldpnet.custom_model(gradient=gradient, clip=1), out=tmp_path, engine="inline"
+        )
+    assert "no guarantee for agents 0: a record may have caused" in invoke("replay", tmp_path).stderr

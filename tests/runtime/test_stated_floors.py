@@ -163,7 +163,8 @@ def test_a_summary_without_the_monitor_keeps_what_the_metrics_stated(tmp_path):
     assert ldpnet.load(tmp_path).delta.tolist() == [1, 1, 1]
 
 
-def test_code_in_a_phase_cannot_change_how_past_rounds_are_counted(tmp_path):
+@pytest.mark.parametrize("edited", [1, "8  # The count stays."])
+def test_code_in_a_phase_cannot_change(tmp_path, edited):
     code = """from ldpnet.extend import DecentralizedSgd
 class Local(DecentralizedSgd):
     gradient_calls = {}
@@ -172,6 +173,6 @@ class Local(DecentralizedSgd):
     algorithm = {"kind": "phases", "switch": 2, "first": {"kind": "dsgd", "step": 0.1}, "then": then}
     (tmp_path / "mine.py").write_text(code.format(8))
     ldpnet.run(NOISY, topology={"kind": "ring", "agents": 3}, algorithm=algorithm, out=tmp_path / "run")
-    (tmp_path / "mine.py").write_text(code.format(1))
+    (tmp_path / "mine.py").write_text(code.format(edited))
     with pytest.raises(ldpnet.InputError, match="gradient calls"):
         ldpnet.resume(tmp_path / "run", rounds=160)

@@ -61,7 +61,7 @@ class Tracking(Broadcasting):
     def gains(self, network: "Network") -> list[Schedule]:
         if self.eigenvector == "none":
             return [Tabulated(np.ones(1))] * network.size
-        return [Tabulated(column) for column in gain_table(network, self.eigenvector).T]
+        return [Tabulated(column) for column in gain_table(network, self.eigenvector).T.copy()]
 
     def channels(self, dimension: int, agents: int, gain_rounds: int) -> tuple[Channel, ...]:
         channels = (Channel("theta", "theta", dimension), Channel("psi", "psi", dimension))

@@ -29,8 +29,8 @@ def _silence(group: Group, active_now: Callable[[], Flags], exact_too: bool) -> 
         senders = lanes if release.senders is None else lanes & release.senders
         if bundle.exact:
             return replace(release, senders=senders)
-        last = group.last.get(bundle)
-        numbers, grid = (last.numbers, last.grid) if last else (values, np.ones(1))
+        last = group.last.get(bundle.names[0])
+        numbers, grid = (last[0].numbers, last[0].grid) if last else (values, np.ones(1))
         numbers = np.where(lanes[:, None], release.numbers, numbers)
         return Release(bundle, numbers, np.where(lanes[:, None], release.grid, grid), senders)
 
