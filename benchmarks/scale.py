@@ -82,7 +82,7 @@ def wire() -> None:
         times = []
         for _ in range(20):
             began = time.perf_counter()
-            frame = encode(0, 0, [pack_part(0, 0.1, numbers, 30, packed)])
+            frame = encode(0, 0, [pack_part(0, 0.1, numbers, packed)])
             middle = time.perf_counter()
             decode(frame)
             times.append((middle - began, time.perf_counter() - middle))

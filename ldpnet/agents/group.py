@@ -84,6 +84,9 @@ class Group:
         self._by_place = list(self.inboxes.values())
         self.stage: tuple[Inbox, ...] = ()
         self.last: dict[str, tuple[Release, slice]] = {}
+        # Filled again for each block, as fresh memory is slow.
+        drawn = self.block_rounds, first.mechanism.uniforms, len(self._private)
+        self._uniform = np.empty((*drawn, *self.runs, len(plans), len(first.start)))
         self._draws = ByRound(self.block_rounds, self._load_draws)
         self._failure: AgentError | None = None
         self._turns_at = 0
@@ -155,9 +158,10 @@ class Group:
         """For each round and bundle, the grid and the dither."""
         plans, mechanism, length = self.plans, self._mechanism, stop - start
         if not all(bundle.exact for bundle in self.inboxes):
-            shape = length, mechanism.uniforms, len(self._private), *self.runs, len(plans[0].start)
-            draws = [plan.key.uniform(plan.index, "rounding", start // length, shape) for plan in plans]
-            uniform = draws[0][..., None, :] if len(plans) == 1 else np.stack(draws, axis=-2)
+            uniform = self._uniform
+            for row, plan in enumerate(plans):
+                own = uniform[..., row, :]
+                own[...] = plan.key.uniform(plan.index, "rounding", start // length, own.shape)
             dither, grids = mechanism.dither(uniform.swapaxes(0, 1)), self.schedules.grids(start, stop)
         columns = []
         for bundle in self.inboxes:

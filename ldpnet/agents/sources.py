@@ -13,6 +13,8 @@ from ldpnet.errors import AgentError, InputError, StreamEnded
 
 # Stacking copies the shards, and pays only where each is small.
 STACKED_NUMBERS = 50_000_000
+# A gradient reads its records twice, so they should fit the cache.
+NUMBERS_IN_A_STACK = 100_000
 
 
 class Sources:
@@ -145,8 +147,10 @@ def _whole_shards(plans: Sequence[AgentPlan]) -> Sources | None:
         return None
     sizes, stacks = np.array([len(shard) for shard in shards]), []
     for size in np.unique(sizes):
-        rows = np.flatnonzero(sizes == size)
-        if (gradient := plans[0].model.stacked_gradient([shards[row] for row in rows])) is None:
-            return None
-        stacks.append((rows, gradient))
+        alike = np.flatnonzero(sizes == size)
+        room = max(1, NUMBERS_IN_A_STACK // shards[alike[0]].features.size)
+        for rows in np.array_split(alike, -(-len(alike) // room)):
+            if (gradient := plans[0].model.stacked_gradient([shards[row] for row in rows])) is None:
+                return None
+            stacks.append((rows, gradient))
     return _WholeShards(plans, stacks)
