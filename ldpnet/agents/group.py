@@ -10,6 +10,7 @@ from ldpnet.accounting.ledger import Ledger
 from ldpnet.agents.algorithms.base import Position, Round, State, no_loss
 from ldpnet.agents.blocks import ByRound, Schedules
 from ldpnet.agents.bundles import Bundle, Release, bundles_of
+from ldpnet.agents.dithers import Dithers
 from ldpnet.agents.mixing import Arrival, Each, Inbox, deliver
 from ldpnet.agents.plan import AgentPlan
 from ldpnet.agents.saved import InFlight
@@ -61,33 +62,28 @@ class Group:
     ) -> None:
         first, algorithm = plans[0], plans[0].algorithm
         self.plans = plans
-        self._mechanism, self._l2 = first.mechanism, first.model.l2
+        self._l2 = first.model.l2
         self._quantize = first.mechanism.encode if is_built_in(first.mechanism) else self._quantize_outside
         self.runs = () if runs is None else (runs,)
         self.round = self.exchange = self.tick = self.calls_made = 0
         self.exchanges, self.calls_allowed = algorithm.exchanges, algorithm.gradient_calls
-        self._private = [number for number, channel in enumerate(first.channels) if channel.private]
-        self.block_rounds = rounds_per_block(
-            (runs or 1) * max(len(self._private), self.calls_allowed) * len(first.start)
-        )
+        drawn = max(sum(channel.private for channel in first.channels), self.calls_allowed)
+        self.block_rounds = rounds_per_block((runs or 1) * drawn * len(first.start))
 
         r, c = np.array([(plan.r, plan.c) for plan in plans]).T.copy()[:, :, None]
         if stated(algorithm, "takes_scalars"):
             r, c = (share[0, 0, ...] if (share == share[0]).all() else share for share in (r, c))
         self.position = Position(np.array([plan.index for plan in plans]), first.agents, r, c, first.hub)
-        self.state = algorithm.start(
-            np.tile([plan.start for plan in plans], (*self.runs, 1, 1)), self.position
-        )
+        start = np.tile([plan.start for plan in plans], (*self.runs, 1, 1))
+        self.state = algorithm.start(start, self.position)
         self.schedules = Schedules(plans)
         self.sources = sources or sources_of(plans)
         self.inboxes = {bundle: Inbox(bundle, plans, self.state) for bundle in bundles_of(plans)}
         self._by_place = list(self.inboxes.values())
         self.stage: tuple[Inbox, ...] = ()
         self.last: dict[str, tuple[Release, slice]] = {}
-        # Filled again for each block, as fresh memory is slow.
-        drawn = self.block_rounds, first.mechanism.uniforms, len(self._private)
-        self._uniform = np.empty((*drawn, *self.runs, len(plans), len(first.start)))
-        self._draws = ByRound(self.block_rounds, self._load_draws)
+        dithers = Dithers(plans, list(self.inboxes), self.schedules, start.shape, self.block_rounds)
+        self._draws = ByRound(self.block_rounds, dithers.load)
         self._failure: AgentError | None = None
         self._turns_at = 0
 
@@ -154,28 +150,6 @@ class Group:
         turns = [t for bundle in self.inboxes for t in (bundle.first.opens, bundle.first.rounds) if t]
         self._turns_at = min((t for t in turns if t > self.round), default=1 << 62)
 
-    def _load_draws(self, start: int, stop: int) -> list[tuple[tuple[Floats, Floats], ...]]:
-        """For each round and bundle, the grid and the dither."""
-        plans, mechanism, length = self.plans, self._mechanism, stop - start
-        if not all(bundle.exact for bundle in self.inboxes):
-            uniform = self._uniform
-            for row, plan in enumerate(plans):
-                own = uniform[..., row, :]
-                own[...] = plan.key.uniform(plan.index, "rounding", start // length, own.shape)
-            dither, grids = mechanism.dither(uniform.swapaxes(0, 1)), self.schedules.grids(start, stop)
-        columns = []
-        for bundle in self.inboxes:
-            if bundle.exact:
-                ones = np.ones((len(bundle.channels) * len(plans), 1))
-                columns.append([(ones, ones)] * length)
-                continue
-            places = [self._private.index(number) for number in bundle.channels]
-            own = dither if len(places) == len(self._private) else dither[:, places]
-            own = np.moveaxis(own, 1, -3).reshape(length, *self.runs, -1, own.shape[-1])
-            scaled = np.concatenate([grids * mechanism.grid_scale(name) for name in bundle.names], axis=1)
-            columns.append(list(zip(scaled, own, strict=True)))
-        return list(zip(*columns, strict=True)) or [()] * length
-
     def _encode(self, bundle: Bundle, values: Floats, grid: Floats, dither: Floats) -> Release:
         if not bundle.exact:
             values, grid = self._quantize(values, grid, dither)
@@ -183,7 +157,7 @@ class Group:
 
     def _quantize_outside(self, values: Floats, grid: Floats, dither: Floats) -> tuple[Floats, Floats]:
         """A release is kept for many rounds, and code from outside may use its arrays again."""
-        numbers, grid = self._mechanism.encode(values, grid, dither)
+        numbers, grid = self.plans[0].mechanism.encode(values, grid, dither)
         return np.array(numbers, float), np.array(grid, float)
 
     def _exact_gradient(self, points: Floats, idle: Flags | None) -> Floats:
