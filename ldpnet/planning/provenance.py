@@ -42,14 +42,17 @@ def constants(plan: RunPlan) -> list[str | float | None]:
     New entries go last, as a run is held to as many as it stored.
     """
     model, algorithm = plan.config.model, plan.config.algorithm
+    claims = [str(claim) for _, claim in claimed(plan.agents[0])]
     modules = [type(phase).__module__ for phase in algorithm.phases]
     return [
-        *(type(model).__name__, len(plan.agents[0].start), model.clip, model.clip_norm, model.l2),
-        *(
-            algorithm.gradient_calls,
-            algorithm.exchanges,
-            " ".join(str(claim) for _, claim in claimed(plan.agents[0])),
-        ),
+        type(model).__name__,
+        len(plan.agents[0].start),
+        model.clip,
+        model.clip_norm,
+        model.l2,
+        algorithm.gradient_calls,
+        algorithm.exchanges,
+        " ".join(claims),
         " ".join(module for module in modules if module.startswith(FILE_MODULE)),
     ]
 
