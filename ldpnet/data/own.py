@@ -29,7 +29,7 @@ from ldpnet.records import Records
 
 @dataclass(frozen=True, kw_only=True)
 class OwnFile(SplitSource, ColumnOptions, Reading):
-    """Your table; see [data and networks](data.md). `file` is one for all agents, or one each.
+    """Your table; see [data](data.md). `file` is one for all agents, or one each.
 
     The column `agent` says who holds a row, and `person` whose it is. `test_file` replaces the held-out
     share. With `follow`, each agent reads its file or pipe while it is being written; the table `like`

@@ -3,11 +3,9 @@
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import networkx as nx
 import numpy as np
 
 from ldpnet.arrays import AgentName, Floats
@@ -18,6 +16,7 @@ from ldpnet.data.supplied import Supplied
 from ldpnet.errors import InputError, listing
 from ldpnet.models.neural import GivenModule
 from ldpnet.planning.compiling import network_of
+from ldpnet.planning.graph_arguments import graph_settings
 
 ConfigArgument = str | os.PathLike[str] | Mapping[str, Any] | None
 PLACE = "argument"
@@ -33,22 +32,6 @@ KEYS = {
 def _copy(value: Any) -> Any:
     """Sections are copied so that the caller's stay untouched."""
     return {str(key): _copy(item) for key, item in value.items()} if isinstance(value, Mapping) else value
-
-
-def _name(node: object) -> AgentName:
-    return int(node) if isinstance(node, Integral) else str(node)
-
-
-def _graph_settings(graph: Any) -> Any:
-    if isinstance(graph, tuple) and len(graph) == 2 and all(isinstance(g, nx.Graph) for g in graph):
-        return {"theta": _graph_settings(graph[0]), "psi": _graph_settings(graph[1])}
-    if not isinstance(graph, nx.Graph):
-        return {"edges": graph} if isinstance(graph, list) else graph
-    if len({str(node) for node in graph}) < len(graph):
-        raise InputError("graph: two nodes have the same name when written as text")
-    arcs = graph.to_directed().edges(data="weight")
-    edges = [[_name(a), _name(b), *([] if weight is None else [weight])] for a, b, weight in arcs]
-    return {"edges": edges, "agents": [_name(node) for node in graph]}
 
 
 def _tabulate(schedule: Callable[[int], float] | Sequence[float], rounds: int, name: str) -> Floats:
@@ -100,7 +83,7 @@ def interpret(config: ConfigArgument, arguments: Mapping[str, Any]) -> tuple[Sou
     }
     given |= dict.fromkeys(tables, 1.0)
     if "graph" in given:
-        given["graph"] = _graph_settings(given["graph"])
+        given["graph"] = graph_settings(given["graph"])
     if data is not None:
         source.set("data.name", "arrays", PLACE)
     elif test is not None:

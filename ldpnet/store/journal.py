@@ -3,11 +3,6 @@
 The journal is a record file of lists of lines. A nil record marks the stream's end.
 """
 
-import codecs
-import os
-import select
-import stat
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,51 +10,12 @@ from pathlib import Path
 from ldpnet.accounting.timetable import Timetable
 from ldpnet.agents.plan import AgentPlan
 from ldpnet.data.followed import Feed, Followed
-from ldpnet.errors import Cancelled, InputError
+from ldpnet.errors import InputError
+from ldpnet.files.growing import growing_lines
 from ldpnet.store.folder import RunFolder
 from ldpnet.transport.records import MAGIC, RecordReader, record
 
 FORMAT = 1
-POLL_SECONDS = 0.02
-LONGEST_LINE = 1 << 26
-
-
-def _growing_lines(source: Followed, cancelled: Callable[[], bool]) -> Iterator[list[str]]:
-    """Whole lines only: half of one may be all that its writer has flushed so far."""
-    path = source.pattern.path
-    decoder, rest = codecs.getincrementaldecoder(source.encoding)(), ""
-    grew_at, any_read = time.monotonic(), False
-    while not path.exists():
-        _wait(cancelled)
-        if source.patience and time.monotonic() - grew_at > source.patience:
-            return
-    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
-    try:
-        pipe = not stat.S_ISREG(os.fstat(descriptor).st_mode)
-        while not source.patience or time.monotonic() - grew_at <= source.patience:
-            ready = not pipe or select.select([descriptor], [], [], POLL_SECONDS)[0]
-            if data := os.read(descriptor, 1 << 16) if ready else b"":
-                *lines, rest = (rest + decoder.decode(data)).split("\n")
-                if len(rest) > LONGEST_LINE:
-                    raise InputError(f"{path} has a line of more than {LONGEST_LINE:,} characters")
-                yield [line.strip("\r\ufeff") for line in lines]
-                grew_at, any_read = time.monotonic(), True
-            elif pipe and ready and any_read:
-                break
-            elif not pipe and os.fstat(descriptor).st_size < os.lseek(descriptor, 0, os.SEEK_CUR):
-                raise InputError(f"{path} was cut short while it was being followed")
-            else:
-                _wait(cancelled)
-    finally:
-        os.close(descriptor)
-    if rest.strip():
-        yield [rest.strip("\r\ufeff")]
-
-
-def _wait(cancelled: Callable[[], bool]) -> None:
-    if cancelled():
-        raise Cancelled
-    time.sleep(POLL_SECONDS)
 
 
 class Journal:
@@ -90,7 +46,8 @@ class Journal:
             file.truncate(whole)
             file.write(b"" if whole else MAGIC + record({"format": FORMAT}))
         again = replayed * self._source.pattern.path.is_file()  # A pipe does not repeat itself.
-        for lines in _growing_lines(self._source, self._cancelled):
+        source = self._source
+        for lines in growing_lines(source.pattern.path, source.encoding, source.patience, self._cancelled):
             fresh, again = lines[again:], max(0, again - len(lines))
             if fresh:
                 self._append(fresh)

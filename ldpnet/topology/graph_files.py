@@ -27,7 +27,7 @@ SIGNATURES = {
 
 @dataclass(frozen=True, kw_only=True)
 class GraphFile(GivenGraph):
-    """An edge list, adjacency matrix, GraphML, GML, DOT or Matrix Market file; see [data.md](data.md).
+    """An edge list, adjacency matrix, GraphML, GML, DOT or Matrix Market file; see [graphs](graphs.md).
 
     The file's edge weights are ignored unless `weights` makes them the mixing weights.
     """
