@@ -69,10 +69,14 @@ def resume(
     engine: str | None = None,
     model: Model | None = None,
     show: bool = False,
+    run_code: bool = False,
 ) -> Result:
-    """Go on with a run that stopped early, or to a new total of `rounds`. Pass a custom `model` again."""
+    """Go on with a run that stopped early, or to a new total of `rounds`. Pass a custom `model` again.
+
+    Code that the folder names runs only if you have launched it before, or with `run_code`.
+    """
     opened = RunFolder.open(Path(folder))
-    with resumed_run(opened, rounds, engine, model) as launch:
+    with resumed_run(opened, rounds, engine, model, run_code) as launch:
         return _carry_out(launch, show, kept=True) if launch else Result.read(opened)
 
 
@@ -116,15 +120,12 @@ def check(
 
 def load(folder: PathArgument) -> Result:
     """The result of a run that has ended."""
-    opened = RunFolder.open(Path(folder))
-    if not opened.summary.exists():
-        raise InputError(f"the run in {folder} has no summary: it is still going on, or it was killed")
-    return Result.read(opened)
+    return Result.read(RunFolder.open(Path(folder)))
 
 
-def verify(folder: PathArgument, *, model: Model | None = None) -> Verdict:
-    """Re-execute a run against its trace. Pass `model` again if it came from `custom_model`."""
-    return verify_run(RunFolder.open(Path(folder)), model)
+def verify(folder: PathArgument, *, model: Model | None = None, run_code: bool = False) -> Verdict:
+    """Re-execute a run against its trace. `model` and `run_code` are as for `resume`."""
+    return verify_run(RunFolder.open(Path(folder)), model, run_code)
 
 
 def custom_model(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from ldpnet.commands.shared import PATH, write_new
+from ldpnet.commands.shared import PATH, run_code_option, write_new
 from ldpnet.errors import InputError
 from ldpnet.views import text
 
@@ -17,7 +17,7 @@ from ldpnet.views import text
 @click.option(
     "--personal", is_flag=True, help="With --agent: its kNN-Per model. Needs the run folder and data."
 )
-@click.option("--run-code", is_flag=True, help="Load the Python file that the model names.")
+@run_code_option
 @click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="How to read FILE: header=false, ..."
 )

@@ -14,6 +14,7 @@ from ldpnet.commands.shared import (
     engine_option,
     log_format_option,
     overrides_option,
+    run_code_option,
     write_new,
 )
 from ldpnet.commands.studies import run_study
@@ -115,7 +116,10 @@ def _carry_out(launch: "Launch", stop: "StopRequest", display: "Display") -> Non
 @engine_option
 @log_format_option
 @click.option("--jobs", type=click.IntRange(min=1), help="For a comparison or sweep: runs at a time.")
-def resume(folder: Path, rounds: int | None, engine: str | None, log_format: str, jobs: int | None) -> None:
+@run_code_option
+def resume(
+    folder: Path, rounds: int | None, engine: str | None, log_format: str, jobs: int | None, run_code: bool
+) -> None:
     """Go on with the run, comparison or sweep in FOLDER."""
     from ldpnet.runtime.resume import resumed_run
     from ldpnet.runtime.signals import StopRequest
@@ -129,13 +133,13 @@ def resume(folder: Path, rounds: int | None, engine: str | None, log_format: str
 
         if rounds:
             raise InputError("--rounds extends a single run, not a comparison or sweep")
-        return run_study(*stored_source(StudyFolder(folder)), folder, "", jobs, engine)
+        return run_study(*stored_source(StudyFolder(folder), run_code), folder, "", jobs, engine)
     opened, display = RunFolder.open(folder), open_display(log_format)
-    with resumed_run(opened, rounds, engine) as launch:
+    with resumed_run(opened, rounds, engine, run_code=run_code) as launch:
         if launch:
             with StopRequest() as stop:
                 _carry_out(launch, stop, display)
-        display.summary(Summary.read(opened.summary), str(folder))
+        display.summary(Summary.read(opened), str(folder))
 
 
 @click.command()
@@ -150,6 +154,11 @@ def watch(folder: Path, log_format: str) -> None:
 
     follower, display = Follower(RunFolder.open(folder)), open_display(log_format)
     view.watch(follower, display, threading.Event())
+    if follower.summary is None and follower.other_host:
+        raise RunError(
+            f"the run in {folder} has no summary, and for two minutes no sign of life has come from "
+            f"{follower.other_host}, where it ran"
+        )
     if follower.summary is None:
         raise RunError(f"the run in {folder} was killed before it could write a summary")
     display.summary(follower.summary, str(folder))

@@ -31,6 +31,13 @@ log_format_option = click.option(
 )
 
 
+run_code_option = click.option(
+    "--run-code",
+    is_flag=True,
+    help="Run code that the folder names and you have not launched before.",
+)
+
+
 def config_source(config: Path, overrides: tuple[str, ...]) -> "Source":
     from ldpnet.config.examples import read_config
 

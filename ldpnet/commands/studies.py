@@ -84,18 +84,24 @@ def run_study(
     from ldpnet.views.study import describe_study
 
     study = Sweep(source) if kind == "sweep" else Comparison(source)
-    folder, runtime = study.open(out, stem), study.config.runtime
+    runtime = study.config.runtime
     on_ray = (engine or runtime.engine) == "ray"
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with (
-            contextlib.closing(RayWorkers(runtime.ray_address, jobs) if on_ray else Workers(jobs)) as workers,
-            progress_bar(f"{study.size:,} runs", study.size) as advance,
-        ):
-            findings = study.run(folder, Outcomes(folder, workers, advance))
-    except KeyboardInterrupt:
-        text.stderr().line(text.safe(f"Interrupted. To go on: ldpnet resume {shlex.quote(str(folder.path))}"))
-        raise
+    with study.open(out, stem) as folder:
+        for warning in study.warnings:
+            text.stderr().line(text.safe(f"warning: {warning}"))
+        try:
+            with (
+                contextlib.closing(
+                    RayWorkers(runtime.ray_address, jobs) if on_ray else Workers(jobs)
+                ) as pool,
+                progress_bar(f"{study.size:,} runs", study.size) as advance,
+            ):
+                findings = study.run(folder, Outcomes(folder, pool, advance))
+        except KeyboardInterrupt:
+            going_on = f"ldpnet resume {shlex.quote(str(folder.path))}"
+            text.stderr().line(text.safe(f"Interrupted. To go on: {going_on}"))
+            raise
     text.stdout().console().print(describe_study(findings, folder))
     sys.exit(0 if any(finding.row["seeds"] for finding in findings) else 1)
 
@@ -152,4 +158,4 @@ def report(folder: Path, out: Path | None) -> None:
 
     if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} already exists and is not empty; choose another --out")
-    text.stdout().line(text.safe(f"Wrote {write_report(folder, out or folder / 'report')}"))
+    text.stdout().line(text.safe(f"Wrote {write_report(folder, out)}"))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ldpnet.commands.shared import PATH, log_format_option
+from ldpnet.commands.shared import PATH, log_format_option, run_code_option
 from ldpnet.errors import InputError, RunError
 from ldpnet.views import text
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 @click.option("--edge", "edges", multiple=True, metavar="FROM:TO", help="Only what crossed this edge.")
 @click.option("--json", "--dump", "as_json", is_flag=True, help="Print each message as a line of JSON.")
 @log_format_option
+@run_code_option
 def replay(
     path: Path,
     verify: bool,
@@ -33,6 +34,7 @@ def replay(
     edges: tuple[str, ...],
     as_json: bool,
     log_format: str,
+    run_code: bool,
 ) -> None:
     """Play the trace in PATH: a run folder, a trace folder or one trace file."""
     from ldpnet.store.replay import Replay
@@ -42,7 +44,7 @@ def replay(
     if verify:
         if start or stop or agents or edges or as_json:
             raise InputError("--verify checks the whole trace, and takes no filter and no --json")
-        return _verify(path)
+        return _verify(path, run_code)
     trace = Replay(path, agents, edges)
     if as_json:
         shown = dump(trace, text.stdout(), start, stop)
@@ -62,7 +64,11 @@ def _state_guarantee(run: "RunFolder") -> None:
     from ldpnet.views.privacy import conditions, promise
 
     if run.summary.is_file():
-        summary = Summary.read(run.summary)
+        summary = Summary.read(run)
+        if summary.status == "failed":
+            text.stderr().line(text.safe(f"This run failed: {summary.error}"))
+        elif summary.status == "interrupted":
+            text.stderr().line(f"This run was interrupted after {summary.rounds:,} rounds.")
         lines = promise(summary.guarantee, summary.agents)
     else:
         text.stderr().line("This run has no summary, so its δ may be larger than shown.")
@@ -71,20 +77,20 @@ def _state_guarantee(run: "RunFolder") -> None:
         text.stderr().line(line.plain)
 
 
-def _verify(path: Path) -> None:
+def _verify(path: Path, run_code: bool) -> None:
     from ldpnet.runtime.verify import verify_run
     from ldpnet.store.folder import run_around
 
     if (home := run_around(path)) is None:
         raise InputError(f"{path} is not a run folder; --verify needs one, as a trace holds no data or seed")
-    verdict = verify_run(home)
+    verdict = verify_run(home, run_code=run_code)
+    for note in verdict.notes:
+        text.stderr().line(f"warning: {text.safe(note)}")
     if not verdict.ok:
         raise RunError(
             f"verification failed at agent {verdict.agent}, round {verdict.round}: {verdict.problem}"
         )
-    for note in verdict.notes:
-        text.stderr().line(f"warning: {text.safe(note)}")
-    extent = "as far as the trace goes" if verdict.notes else "the whole trace"
+    extent = "the whole trace" if verdict.whole else "as far as the trace goes"
     text.stdout().line(
         f"Verified {extent}: {verdict.messages:,} messages in {verdict.rounds:,} rounds match."
     )
@@ -113,6 +119,7 @@ def _verify(path: Path) -> None:
     "--out", type=PATH, help="A new folder for attack.json and attack.png. Default: one under runs/."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@run_code_option
 def attack(
     trace: Path,
     run_folder: Path | None,
@@ -120,11 +127,12 @@ def attack(
     round_: int,
     out: Path | None,
     as_json: bool,
+    run_code: bool,
     **options: Any,
 ) -> None:
     """Recover records from TRACE, a trace folder or a run folder, as an eavesdropper would."""
     from ldpnet.experiments import attack as experiment
-    from ldpnet.runtime.resume import rebuild
+    from ldpnet.runtime.rebuild import rebuild
     from ldpnet.store.files import FORMAT, to_json, write_json
     from ldpnet.store.folder import RunFolder, claim_folder
     from ldpnet.store.replay import Replay
@@ -134,11 +142,16 @@ def attack(
     from ldpnet.views.report.reconstructions import draw_loot
 
     replay, plan = Replay(trace), experiment.Attack(round_, **options)
+    for flaw in replay.flaws[:10]:
+        text.stderr().line(f"warning: {text.safe(flaw)}")
     headers = experiment.victims(replay, agents)
+    scorer = RunFolder.open(run_folder) if run_folder else replay.run
+    if scorer and not all(map(scorer.owns, headers)):
+        raise InputError(f"{trace} is not the trace of the run in {scorer.path}")
+    run = rebuild(scorer, run_code=run_code) if scorer else None
     with progress_bar("attacking", len(headers) * plan.iterations) as advance:
         loots = [experiment.attack(trace, header, plan, advance) for header in headers]
-    if scorer := RunFolder.open(run_folder) if run_folder else replay.run:
-        run = rebuild(scorer)
+    if scorer and run:
         loots = [experiment.scored(loot, run, scorer, round_) for loot in loots]
     folder, found = AttackFolder(claim_folder(out, "attack")), [loot.as_json() for loot in loots]
     result = {"format": FORMAT, "round": round_, "adaptive": plan.adaptive, "agents": found}

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from ldpnet.config.origin import Origin
 from ldpnet.config.source import Source, read_source
 from ldpnet.errors import InputError, did_you_mean
 
@@ -26,4 +27,4 @@ def read_config(path: Path) -> Source:
     """A file, or else the example of that name. Files that are added to an example are the user's."""
     if (path.exists() and not path.is_dir()) or str(path) not in examples():
         return read_source(path)
-    return replace(read_source(example(str(path))), folder=Path.cwd())
+    return replace(read_source(example(str(path))), origin=Origin())

@@ -1,20 +1,16 @@
 """Finding the class behind a `kind`: built in, an entry point, or `file.py:Name`."""
 
-import hashlib
-import importlib.util
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, is_dataclass
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from types import ModuleType
-
-import cloudpickle
 
 from ldpnet.agents.algorithms.base import Algorithm
 from ldpnet.agents.algorithms.catalogue import ALGORITHMS
 from ldpnet.agents.mechanisms.base import Mechanism
 from ldpnet.agents.mechanisms.catalogue import MECHANISMS
+from ldpnet.config.origin import Origin, Untrusted
 from ldpnet.data.datasets import DataSource
 from ldpnet.data.named import DATASETS
 from ldpnet.data.own import OwnFile
@@ -25,6 +21,7 @@ from ldpnet.errors import SettingError, did_you_mean
 from ldpnet.models.base import Model
 from ldpnet.models.catalogue import METRICS, MODELS
 from ldpnet.models.metrics import Metric
+from ldpnet.plugins import FILE_MODULE, file_code, load_file, module_code
 from ldpnet.topology.graph_files import GraphFile
 from ldpnet.topology.graphs import GRAPHS, GraphKind
 
@@ -39,17 +36,18 @@ class Family:
     selector: str = "kind"
     default: str | None = None
 
-    def find(self, kind: str, folder: Path, key: str) -> type:
+    def find(self, kind: str, origin: Origin, key: str) -> type:
         if kind in self.members:
             return self.members[kind]
-        file, _, name = kind.rpartition(":")
         installed = {point.name: point for point in entry_points(group=self.entry_point_group)}
-        if not file.endswith(".py") and kind not in installed:
+        if not kind.rpartition(":")[0].endswith(".py") and kind not in installed:
             raise SettingError(
                 key, f"unknown {self.selector} '{kind}'; {did_you_mean(kind, [*self.members, *installed])}"
             )
         try:
-            found = installed[kind].load() if kind in installed else getattr(_load_file(folder / file), name)
+            found = _load(kind, installed.get(kind), origin)
+        except Untrusted:
+            raise
         except Exception as error:
             raise SettingError(key, f"could not load {kind}: {type(error).__name__}: {error}") from error
         if not (isinstance(found, type) and issubclass(found, self.base) and is_dataclass(found)):
@@ -69,23 +67,14 @@ class Family:
         return "python"
 
 
-FILE_MODULE = "ldpnet_user_"
-
-
-def _load_file(path: Path) -> ModuleType:
-    path = path.resolve()
-    name = FILE_MODULE + hashlib.sha256(bytes(path) + path.read_bytes()).hexdigest()[:16]
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec is not None and spec.loader is not None
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(module)
-        except BaseException:
-            del sys.modules[name]
-            raise
-        cloudpickle.register_pickle_by_value(module)  # Agent processes cannot import it by this name.
-    return sys.modules[name]
+def _load(kind: str, point: EntryPoint | None, origin: Origin) -> object:
+    if point:
+        origin.admit(module_code(point.module, point.value))
+        return point.load()
+    file, _, name = kind.rpartition(":")
+    path = origin.find(Path(file))
+    origin.admit(file_code(path))
+    return getattr(load_file(path, origin.named(Path(file))), name)
 
 
 FAMILIES: dict[type, Family] = {

@@ -18,6 +18,7 @@ from ldpnet.models.catalogue import METRICS
 from ldpnet.models.metrics import COLUMNS, Metric
 from ldpnet.models.personal import Personalize
 from ldpnet.options import Fraction, Options, Positive, PositiveCount, Probability
+from ldpnet.plugins import Code, NamesCode
 from ldpnet.topology.graphs import GraphKind
 
 
@@ -61,7 +62,7 @@ class MonitorOptions(Options):
 
 
 @dataclass(frozen=True)
-class RuntimeOptions(Options):
+class RuntimeOptions(Options, NamesCode):
     """A process with no sign of life for `stall_timeout` seconds is stalled, and so is one whose single
     round computes for longer than `round_timeout` seconds. A checkpoint is taken every twentieth of the run
     and at least every 10,000 rounds, or `checkpoint_every` so many. `on_crash: restart` brings a killed
@@ -79,6 +80,11 @@ class RuntimeOptions(Options):
     ray_address: str | None = None
     curve: Literal["auto", "always", "never"] = "auto"
     on_crash: Literal["fail", "restart"] = "fail"
+
+    def named_code(self) -> list[Code]:
+        """Whoever joins a cluster unpickles what it sends."""
+        cluster = f"the Ray cluster at {self.ray_address}"
+        return [Code.of(cluster, cluster)] if self.ray_address else []
 
 
 Choices = dict[str, Annotated[list[Any], MinLen(1)]]

@@ -14,6 +14,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
+from ldpnet.config.origin import Origin
 from ldpnet.errors import InputError, SettingError
 
 MAX_BYTES = 4_000_000
@@ -24,11 +25,11 @@ _CORE = "tag:yaml.org,2002:"
 
 @dataclass
 class Source:
-    """Settings, and where each dotted key came from. Relative paths start at `folder`."""
+    """Settings, and where each dotted key came from."""
 
     values: dict[str, Any]
     name: str = "settings"
-    folder: Path = field(default_factory=Path.cwd)
+    origin: Origin = field(default_factory=Origin)
     places: dict[str, str] = field(default_factory=dict)
 
     def locate(self, error: SettingError) -> InputError:
@@ -103,7 +104,7 @@ def read_source(path: Path) -> Source:
     values, places = parse(text, str(path))
     if not isinstance(values, dict):
         raise InputError(f"{path}:1: a config is a mapping of keys such as `topology:` and `data:`")
-    return Source(values, str(path), path.absolute().parent, places)
+    return Source(values, str(path), Origin(path.absolute().parent), places)
 
 
 def parse(text: str, name: str) -> tuple[Any, dict[str, str]]:

@@ -10,26 +10,28 @@ from typing import Any, get_args, get_origin, get_type_hints
 from pydantic import TypeAdapter, ValidationError
 
 from ldpnet.config.kinds import FAMILIES, Family
+from ldpnet.config.origin import Origin
 from ldpnet.config.schema import Config, TwoGraphs
 from ldpnet.errors import SettingError, did_you_mean
+from ldpnet.plugins import NamesCode
 from ldpnet.topology.graphs import GraphKind
 
 # A section that has one of these keys needs no `kind`.
 IMPLIED_KINDS = {"edges": "edges", "protect": "gaussian", "records": "planned", "file": "file"}
 
 
-def validate(values: Mapping[str, Any], folder: Path) -> Config:
-    config: Config = _section(Config, values, "", folder)
+def validate(values: Mapping[str, Any], origin: Origin) -> Config:
+    config: Config = _section(Config, values, "", origin)
     return config
 
 
 def validate_options(cls: type, values: Mapping[str, Any]) -> Any:
-    return _section(cls, values, "", Path.cwd())
+    return _section(cls, values, "", Origin())
 
 
-def validate_member(base: type, values: Any) -> Any:
+def validate_member(base: type, values: Any, origin: Origin) -> Any:
     """One section that has a `kind`."""
-    return _member(FAMILIES[base], values, "", Path.cwd())
+    return _member(FAMILIES[base], values, "", origin)
 
 
 def _join(key: str, name: object) -> str:
@@ -42,12 +44,12 @@ def _hints(cls: type) -> dict[str, Any]:
     return {field.name: hints[field.name] for field in fields(cls)}
 
 
-def _value(hint: Any, value: Any, key: str, folder: Path) -> Any:
+def _value(hint: Any, value: Any, key: str, origin: Origin) -> Any:
     choices = get_args(hint)
     if get_origin(hint) is list and (is_dataclass(choices[0]) or choices[0] in FAMILIES):
         if not isinstance(value, list):
             raise SettingError(key, f"expected a list, not {_shown(value)}")
-        return [_value(choices[0], item, _join(key, place), folder) for place, item in enumerate(value)]
+        return [_value(choices[0], item, _join(key, place), origin) for place, item in enumerate(value)]
     if TwoGraphs in choices:
         hint = TwoGraphs if isinstance(value, dict) and value.keys() & {"theta", "psi"} else GraphKind
     elif type(None) in choices and is_dataclass(choices[0]):
@@ -55,10 +57,10 @@ def _value(hint: Any, value: Any, key: str, folder: Path) -> Any:
             return None
         hint = choices[0]
     if isinstance(hint, type) and hint in FAMILIES:
-        return value if isinstance(value, hint) else _member(FAMILIES[hint], value, key, folder)
+        return value if isinstance(value, hint) else _member(FAMILIES[hint], value, key, origin)
     if isinstance(hint, type) and is_dataclass(hint):
-        return _section(hint, value, key, folder)
-    return _with_paths(_leaf(hint, value, key), lambda path: (folder / path.expanduser()).absolute())
+        return _section(hint, value, key, origin)
+    return _with_paths(_leaf(hint, value, key), origin.find)
 
 
 def _with_paths(value: Any, change: Callable[[Path], Any]) -> Any:
@@ -72,7 +74,7 @@ def _with_paths(value: Any, change: Callable[[Path], Any]) -> Any:
     return list(map(changed, value)) if isinstance(value, list) else changed(value)
 
 
-def _member(family: Family, value: Any, key: str, folder: Path) -> Any:
+def _member(family: Family, value: Any, key: str, origin: Origin) -> Any:
     options = {family.selector: value} if isinstance(value, str) else value
     if not isinstance(options, dict):
         raise SettingError(key, f"expected keys such as `{family.selector}:`, not {_shown(value)}")
@@ -86,11 +88,11 @@ def _member(family: Family, value: Any, key: str, folder: Path) -> Any:
         raise SettingError(key, f"needs a `{family.selector}`; {did_you_mean('', family.members)}")
     if kind == "gaussian" and options.get("protect") == "messages":
         kind = "gaussian_messages"
-    member = family.find(str(kind), folder, _join(key, family.selector))
-    return _section(member, options, key, folder, family)
+    member = family.find(str(kind), origin, _join(key, family.selector))
+    return _section(member, options, key, origin, family)
 
 
-def _section(cls: type, value: Any, key: str, folder: Path, family: Family | None = None) -> Any:
+def _section(cls: type, value: Any, key: str, origin: Origin, family: Family | None = None) -> Any:
     hints = _hints(cls)
     if "initial" in hints and "decay" in hints and type(value) in (int, float):
         value = {"initial": value}  # A bare number is a constant schedule.
@@ -102,7 +104,11 @@ def _section(cls: type, value: Any, key: str, folder: Path, family: Family | Non
     for field in fields(cls):
         if field.name not in value and field.default is MISSING and field.default_factory is MISSING:
             raise SettingError(_join(key, field.name), "is required")
-    return cls(**{name: _value(hints[name], item, _join(key, name), folder) for name, item in value.items()})
+    options = cls(**{name: _value(hints[name], v, _join(key, name), origin) for name, v in value.items()})
+    if isinstance(options, NamesCode):
+        for code in options.named_code():
+            origin.admit(code)
+    return options
 
 
 def _explain_unknown(name: str, cls: type, family: Family | None) -> str:

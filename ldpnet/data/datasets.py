@@ -9,7 +9,7 @@ import numpy as np
 
 from ldpnet.arrays import AgentName, Array, Floats, Ints
 from ldpnet.assumptions import Assumption, Caveat
-from ldpnet.data.partition import Iid, Partition, dealt
+from ldpnet.data.partition import Deal, Iid, Partition, dealt
 from ldpnet.data.preprocessing import Preprocessing
 from ldpnet.data.streams import Stream
 from ldpnet.errors import SettingError, listing
@@ -38,6 +38,7 @@ class Problem:
     shape: tuple[int, ...] | None = None
     public: Records | None = None
     personal: Sequence[Personal] = ()
+    deal: Deal | None = None
 
     @property
     def sizes(self) -> list[int | None]:

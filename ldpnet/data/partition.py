@@ -1,6 +1,6 @@
 """Ways to deal training rows out to agents."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -103,6 +103,27 @@ class ByLabel(Partition):
             raise SettingError("data.partition.pieces", f"there are only {len(labels)} rows to cut")
         pieces = np.array_split(np.argsort(labels, kind="stable"), agents * self.pieces)
         return [np.sort(np.concatenate(pieces[agent::agents])) for agent in range(agents)]
+
+
+@dataclass(frozen=True)
+class Deal:
+    """Who got which of so many `rows`."""
+
+    rows: int
+    shards: Sequence[Ints]
+
+
+@dataclass
+class Remembering(Partition):
+    """It deals as before, for NumPy's draws change between its versions."""
+
+    partition: Partition
+    last: Deal | None
+
+    def deal(self, labels: Array, agents: int, rng: np.random.Generator) -> list[Ints]:
+        if self.last is None or (self.last.rows, len(self.last.shards)) != (len(labels), agents):
+            self.last = Deal(len(labels), dealt(self.partition, labels, agents, rng))
+        return list(self.last.shards)
 
 
 PARTITIONS: dict[str, type[Partition]] = {"iid": Iid, "dirichlet": Dirichlet, "by_label": ByLabel}

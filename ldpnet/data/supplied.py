@@ -10,6 +10,7 @@ import numpy as np
 from ldpnet.arrays import AgentName, Array, Floats
 from ldpnet.assumptions import ABOUT_DATA, Assumption, Caveat
 from ldpnet.data.datasets import BoundedSource, Problem, classes_of
+from ldpnet.data.partition import Deal
 from ldpnet.data.preprocessing import Preprocessing
 from ldpnet.errors import InputError, SettingError
 from ldpnet.models.base import Model
@@ -21,11 +22,12 @@ from ldpnet.records import Records
 class Supplied:
     """Keys are `step` and `grid`, and `features/OWNER` and `labels/OWNER` for an agent's index or `test`.
 
-    `followed` is what an earlier run fitted for its followed streams.
+    `followed` is what an earlier run fitted for its followed streams, and `deal` how it dealt its rows.
     """
 
     arrays: dict[str, Array] = field(default_factory=dict)
     followed: dict[str, Any] | None = None
+    deal: Deal | None = None
 
     def save(self, path: Path) -> None:
         np.savez(path, allow_pickle=False, **self.arrays)
@@ -35,7 +37,7 @@ class Supplied:
         try:
             with np.load(path, allow_pickle=False) as stored:
                 return cls(dict(stored))
-        except (OSError, ValueError, zipfile.BadZipFile) as error:
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"cannot read {path}: {error}") from error
 
     def add_records(self, owner: int | str, data: Any, described: str) -> None:

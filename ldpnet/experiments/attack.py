@@ -10,6 +10,7 @@ import numpy as np
 
 from ldpnet.arrays import AgentName
 from ldpnet.config.kinds import FAMILIES
+from ldpnet.config.origin import Origin
 from ldpnet.config.validate import validate_member
 from ldpnet.data.gradients import LocalGradient
 from ldpnet.errors import InputError, did_you_mean
@@ -17,6 +18,7 @@ from ldpnet.experiments.eavesdropping import Eavesdropper
 from ldpnet.experiments.inversion import closed_form, match_gradient
 from ldpnet.models.base import Model
 from ldpnet.models.neural import Neural
+from ldpnet.planning.observation import PUBLIC_KEYS
 from ldpnet.planning.plan import RunPlan
 from ldpnet.records import Records
 from ldpnet.store.files import Json
@@ -83,9 +85,9 @@ def _public_model(settings: Settings, module: str | None) -> Model:
         raise InputError("a trace does not hold the network's code; pass --module file.py:Name")
     if settings["kind"] not in FAMILIES[Model].members:
         raise InputError("the attack knows only the built-in models and torch modules that a config names")
-    options = {key: value for key, value in settings.items() if key != "module"}
+    options = {key: value for key, value in settings.items() if key in PUBLIC_KEYS["model"]}
     model: Model = validate_member(
-        Model, options | ({"module": module} if settings["kind"] == "torch" else {})
+        Model, options | ({"module": module} if settings["kind"] == "torch" else {}), Origin()
     )
     return model
 

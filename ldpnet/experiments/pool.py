@@ -27,13 +27,14 @@ class Outcomes:
         self._folder = folder
         self._runner = runner
         self._progress = progress
-        self._outcomes = {id_: own for id_, own in folder.outcomes().items() if not own.error}
+        self._manifest = folder.read()
+        self._outcomes = {id_: own for id_, own in folder.outcomes(self._manifest).items() if not own.error}
 
     def run(self, cells: Sequence[Cell]) -> None:
         missing = list({cell.id: cell for cell in cells if cell.id not in self._outcomes}.values())
         self._progress(len(cells) - len(missing))
         for cell, outcome in self._runner(missing):
-            self._folder.append(cell.id, outcome)
+            self._folder.append(self._manifest.study, cell.id, outcome)
             self._outcomes[cell.id] = outcome
             self._progress(1)
 

@@ -2,7 +2,9 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -12,15 +14,16 @@ import numpy as np
 from scipy import special
 
 from ldpnet.accounting.guarantee import Guarantee
+from ldpnet.config.origin import Stored, file_digests
 from ldpnet.config.schema import Config
 from ldpnet.config.source import Source
-from ldpnet.config.validate import validate
+from ldpnet.config.validate import to_plain, validate
 from ldpnet.data.supplied import Supplied
-from ldpnet.errors import InputError
+from ldpnet.errors import InputError, listing
 from ldpnet.experiments.cells import MEASURES, Cell
 from ldpnet.experiments.pool import Outcomes
 from ldpnet.planning.compiling import network_of, problem_of
-from ldpnet.planning.provenance import versions
+from ldpnet.planning.provenance import upgrades, versions
 from ldpnet.records import fingerprint
 from ldpnet.store.folder import claim_folder
 from ldpnet.store.studies import UNRECORDED, Finding, Outcome, Row, StudyFolder, StudyManifest
@@ -47,7 +50,7 @@ def combinations(choices: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 
 def validated(source: Source) -> Config:
     with source.locating():
-        return validate(source.values, source.folder)
+        return validate(source.values, source.origin)
 
 
 class Study:
@@ -60,6 +63,7 @@ class Study:
         self.source = source
         self.config = validated(source)
         self.keep: Path | None = None
+        self.warnings: list[str] = []
         monitor = self.config.monitor
         settings: dict[str, Any] = {
             "runtime.engine": "inline",
@@ -80,29 +84,29 @@ class Study:
     def groups(self, outcomes: Outcomes) -> list[Group]:
         raise NotImplementedError
 
-    def open(self, out: Path | None, stem: str) -> StudyFolder:
-        """A new folder, or one in which this very study was begun."""
+    @contextmanager
+    def open(self, out: Path | None, stem: str) -> Iterator[StudyFolder]:
+        """A new folder, or one in which this very study was begun. No other command may write it."""
         manifest = StudyManifest(
             kind=self.kind,
+            study=uuid.uuid4().hex,
+            sources=file_digests(to_plain(self.config)),
             settings=self.source.values,
-            config_folder=str(self.source.folder),
+            config_folder=str(self.source.origin.folder),
             data_fingerprint=self._data_fingerprint(),
             started=time.time(),
             versions=versions(),
             groups=None,
         )
-        if out and (folder := StudyFolder(out)).manifest.is_file():
-            stored = folder.read()
-            for key, what in (("kind", "kind"), ("settings", "config"), ("data_fingerprint", "data")):
-                if getattr(stored, key) != getattr(manifest, key):
-                    raise InputError(
-                        f"{out} holds a {stored.kind} whose {what} differs; choose another --out"
-                    )
-        else:
-            folder = StudyFolder(claim_folder(out, stem))
-            folder.write(manifest)
-        self.keep = folder.runs
-        return folder
+        begun = out if out and StudyFolder(out).manifest.is_file() else None
+        folder = StudyFolder(begun or claim_folder(out, stem))
+        with folder.locked():
+            if begun:
+                self.warnings += _differences(begun, folder.read(), manifest)
+            else:
+                folder.write(manifest)
+            self.keep = folder.runs
+            yield folder
 
     def _data_fingerprint(self) -> str | None:
         try:
@@ -118,6 +122,27 @@ class Study:
         findings = [_finding(group, [outcomes[cell] for cell in group.cells]) for group in groups]
         folder.finish(findings)
         return findings
+
+
+def _differences(out: Path, stored: StudyManifest, now: StudyManifest) -> list[str]:
+    """Those that a study can go on with. Any other is refused."""
+    if (stored.kind, stored.settings) != (now.kind, now.settings):
+        what = "config" if stored.kind == now.kind else "kind"
+        raise InputError(f"{out} holds a {stored.kind} whose {what} differs; choose another --out")
+    changed = [path for path, digest in now.sources.items() if digest not in stored.sources.values()]
+    if stored.study is None:  # It recorded no digests.
+        changed = []
+    same_data, upgraded = stored.data_fingerprint == now.data_fingerprint, upgrades(stored.versions)
+    if not same_data and now.data_fingerprint is None:
+        raise InputError(f"{out} holds a {stored.kind} whose data cannot be read any more")
+    if changed and (not same_data or any(path.endswith(".py") for path in changed)):
+        raise InputError(f"{out} holds a {stored.kind} that began before {listing(changed)} changed")
+    if not same_data and not (stored.study and upgraded):
+        cause = f", or is read otherwise than with {upgraded}" if upgraded else ""
+        raise InputError(f"{out} holds a {stored.kind} whose data differs{cause}; choose another --out")
+    if same_data:
+        return []
+    return [f"its files are the same, but its earlier runs read or dealt them otherwise, with {upgraded}"]
 
 
 def interval(values: Sequence[float]) -> tuple[float, float, float]:
@@ -161,7 +186,8 @@ def _complete(values: Sequence[float | None]) -> list[float]:
     return known if len(known) == len(values) else []
 
 
-def stored_source(folder: StudyFolder) -> tuple[str, Source]:
+def stored_source(folder: StudyFolder, run_code: bool) -> tuple[str, Source]:
     """The kind and the settings of the study in a folder."""
     stored = folder.read()
-    return stored.kind, Source(stored.settings, str(folder.manifest), Path(stored.config_folder))
+    origin = Stored(Path(stored.config_folder), place=folder.path, run_code=run_code, digests=stored.sources)
+    return stored.kind, Source(stored.settings, str(folder.manifest), origin)

@@ -2,9 +2,11 @@
 
 import copy
 import importlib
+import json
 import math
 import runpy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +19,7 @@ from ldpnet.arrays import Array, Floats
 from ldpnet.errors import InputError, SettingError, needing
 from ldpnet.models.base import Model, Task
 from ldpnet.options import Fraction, PositiveCount
+from ldpnet.plugins import Code, NamesCode, file_code, module_code
 from ldpnet.records import Records, clipped
 
 if TYPE_CHECKING:
@@ -159,21 +162,35 @@ class EegNet(Neural):
 
 
 @dataclass(frozen=True, kw_only=True)
-class NamedModule(Neural):
+class NamedModule(Neural, NamesCode):
     """Your own `module`, as `file.py:Name` or `package.module:Name`. It is called with the `arguments`."""
 
     module: Path
     arguments: dict[str, Any] = field(default_factory=dict)
 
+    def named_code(self) -> list[Code]:
+        """Any function can be named, so its arguments are part of the code."""
+        home, _, name = self.module.name.rpartition(":")
+        arguments = json.dumps(json.loads(json.dumps(self.arguments), parse_int=float), sort_keys=True)
+        with self._explaining():
+            if home.endswith(".py"):
+                return [file_code(self.module.with_name(home), f"{name}({arguments})")]
+            return [module_code(home, f"{self.module.name}({arguments})")]
+
     def build(self, shape: list[int], outputs: int) -> Any:
         home, _, name = self.module.name.rpartition(":")
-        try:
+        with self._explaining():
             found = (
                 runpy.run_path(str(self.module.with_name(home)))
                 if home.endswith(".py")
                 else vars(importlib.import_module(home))
             )
             return found[name](**self.arguments)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
         except Exception as error:
             raise SettingError(
                 "model.module", f"could not make {self.module.name}: {type(error).__name__}: {error}"

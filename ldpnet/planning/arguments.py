@@ -94,7 +94,7 @@ def interpret(config: ConfigArgument, arguments: Mapping[str, Any]) -> tuple[Sou
         source.set(key, _copy(value), PLACE)
     supplied = Supplied()
     with source.locating():
-        settings = validate(source.values, source.folder)
+        settings = validate(source.values, source.origin)
         names = network_of(settings).names if data is not None else []
     supplied.arrays |= {name: _tabulate(table, settings.rounds, name) for name, table in tables.items()}
     for index, records in enumerate(_by_agent(data, names) if names else []):

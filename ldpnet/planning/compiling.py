@@ -14,9 +14,10 @@ from ldpnet.agents.overlays.unsent import Unsent
 from ldpnet.agents.plan import AgentPlan, Links
 from ldpnet.arrays import AgentName
 from ldpnet.config.schema import Config, TwoGraphs
-from ldpnet.data.datasets import Problem
+from ldpnet.data.datasets import Problem, SplitSource
 from ldpnet.data.enforcement import as_enforced
 from ldpnet.data.own import OwnFile
+from ldpnet.data.partition import Iid, Remembering
 from ldpnet.data.supplied import Arrays, Supplied
 from ldpnet.errors import SettingError, listing
 from ldpnet.options import MAX_AGENTS, MAX_PARAMETERS
@@ -71,13 +72,17 @@ def compile_config(config: Config, supplied: Supplied, secret: Key | None = None
 
 
 def problem_of(config: Config, names: list[AgentName], supplied: Supplied) -> Problem:
-    source = config.data
+    source, key = config.data, Key.from_seed(config.seed, "private")
     if isinstance(source, Arrays) and "features/0" in supplied.arrays:
         problem = source.load_supplied(config.model, names, supplied)
     elif isinstance(source, OwnFile) and supplied.followed:
         problem = source.follow_again(config.model, names, supplied.followed)
+    elif isinstance(source, SplitSource) and source.partition != Iid():
+        dealer = Remembering(source.partition, supplied.deal)
+        problem = replace(source, partition=dealer).load(config.model, names, key)
+        problem = replace(problem, deal=dealer.last)
     else:
-        problem = source.load(config.model, names, Key.from_seed(config.seed, "private"))
+        problem = source.load(config.model, names, key)
     return as_enforced(problem, source)
 
 

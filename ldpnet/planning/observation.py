@@ -74,9 +74,9 @@ def plan_monitor(plan: RunPlan, forecast: Forecast) -> MonitorPlan:
     )
 
 
-def trace_headers(plan: RunPlan) -> list[TraceHeader]:
+def trace_headers(plan: RunPlan, tag: str | None) -> list[TraceHeader]:
     public = _public_settings(plan)
-    return [TraceHeader.of(agent, plan.network.names, public) for agent in plan.agents]
+    return [TraceHeader.of(agent, plan.network.names, public, tag) for agent in plan.agents]
 
 
 def _public_settings(plan: RunPlan) -> Settings:

@@ -1,8 +1,11 @@
 """What a run was made from, in a form that shows later whether any of it has changed."""
 
 import hashlib
+import hmac
 import json
+import os
 import platform
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -10,19 +13,33 @@ from typing import Any
 
 import numpy as np
 
-from ldpnet.config.kinds import FILE_MODULE
+from ldpnet.arrays import Floats
 from ldpnet.config.schema import Config
+from ldpnet.config.validate import to_plain
 from ldpnet.models.neural import NamedModule
 from ldpnet.planning.coverage import claimed
 from ldpnet.planning.plan import RunPlan
-from ldpnet.records import fingerprint
+from ldpnet.plugins import FILE_MODULE
+from ldpnet.records import Records, fingerprint
+
+LAST_BITS = 1e-9
 
 
 @cache
 def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {
-        name: version(name) for name in ("ldpnet", "numpy", "scipy")
+        name: version(name) for name in ("ldpnet", "numpy", "scipy", "pandas", "scikit-learn", "networkx")
     }
+
+
+def upgrades(earlier: Mapping[str, str]) -> str:
+    """Those of the earlier versions that are others now."""
+    if not earlier:
+        return "none was recorded"
+    now = versions()
+    return ", ".join(
+        f"{name} {was} (now {now.get(name)})" for name, was in earlier.items() if now.get(name) != was
+    )
 
 
 @cache
@@ -34,6 +51,44 @@ def processor() -> str:
 
 def data_fingerprint(plan: RunPlan) -> str:
     return fingerprint([*plan.problem.shards, plan.problem.test])
+
+
+def sketch(plan: RunPlan) -> Floats:
+    """For the features and the labels of each shard, a weighted sum and their norm.
+
+    Unlike a fingerprint, it moves only a little if they do. Each place has its own weight.
+    """
+    figures = []
+    for shard in (*plan.problem.shards, plan.problem.test):
+        if isinstance(shard, Records):
+            for table in (shard.features, shard.labels[:, None]):
+                rows, columns = (2 + np.cos(np.arange(size)) for size in table.shape)
+                total = rows @ np.einsum("ij,j->i", table, columns, dtype=float)
+                figures.append((total, np.sqrt(np.einsum("ij,ij", table, table, dtype=float))))
+    return np.array(figures).reshape(-1, 2)
+
+
+def is_near(one: Floats, other: Floats) -> bool:
+    """Whether two sketches differ by no more than the last bits of their data can explain."""
+    return one.shape == other.shape and bool((np.abs(one - other) <= LAST_BITS * other[:, 1:]).all())
+
+
+def trace_tag(plan: RunPlan) -> str:
+    """What marks a run's traces as its own. They are public, so it follows from nothing in the records."""
+    config, first = to_plain(plan.config), plan.agents[0]
+    public = [plan.network.fingerprint, first.rounds, len(first.start)]
+    for name in ("algorithm", "mechanism", "faults", "byzantine"):
+        public.append(_without_paths(config[name]))
+    message = f"trace tag {json.dumps(public)}".encode()
+    return hmac.digest(first.key.secret, message, "sha256").hex()[:16]
+
+
+def _without_paths(settings: Any) -> Any:
+    if isinstance(settings, dict):
+        return [_without_paths(value) for value in settings.values()]
+    if isinstance(settings, list):
+        return list(map(_without_paths, settings))
+    return os.path.basename(settings) if isinstance(settings, str) else settings
 
 
 def constants(plan: RunPlan) -> list[str | float | None]:

@@ -2,13 +2,16 @@
 
 import importlib.util
 import os
+import platform
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ldpnet.accounting.tally import Tally
+from ldpnet.config.origin import file_digests
 from ldpnet.config.schema import RuntimeOptions
 from ldpnet.config.source import to_yaml
 from ldpnet.config.validate import to_plain
@@ -25,9 +28,11 @@ from ldpnet.runtime.session import Ending, Session
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.runtime.summary import summarize
 from ldpnet.store.documents import Manifest, Summary
-from ldpnet.store.files import write_json
+from ldpnet.store.files import write_json, write_whole
 from ldpnet.store.folder import RunFolder, claim_folder
+from ldpnet.store.inputs import Inputs
 from ldpnet.store.recorder import FolderRecorder
+from ldpnet.store.seals import seal
 
 DRAWN_AGENTS = 300
 
@@ -62,7 +67,7 @@ class Launch:
             raise
         if ending and not self.folder.summary.exists():
             self._summarize_without_monitor(ending)
-        return Summary.read(self.folder.summary)
+        return Summary.read(self.folder)
 
     def _summarize_without_monitor(self, ending: Ending) -> None:
         recorder, certificates = FolderRecorder(self.folder), self.session.plan.certificates
@@ -95,8 +100,8 @@ def refuse_unrunnable(plan: RunPlan) -> None:
 
 def session_in(folder: RunFolder, plan: RunPlan, outlook: Forecast) -> Session:
     monitor = plan_monitor(plan, outlook)
-    headers = trace_headers(plan) if monitor.reporting.traced else []
-    return Session(plan=monitor, folder=RunFolder(folder.path.absolute()), headers=headers)
+    headers = trace_headers(plan, folder.trace_tag) if monitor.reporting.traced else []
+    return Session(plan=monitor, folder=replace(folder, path=folder.path.absolute()), headers=headers)
 
 
 @contextmanager
@@ -104,27 +109,35 @@ def new_run(plan: RunPlan, out: Path | None, stem: str) -> Iterator[Launch]:
     """In `out`, or else in a new folder under runs/ that is named after the `stem`."""
     refuse_unrunnable(plan)
     outlook, config = forecast(plan), plan.config
-    folder = RunFolder(claim_folder(out, stem))
+    folder = RunFolder(
+        claim_folder(out, stem), uuid.uuid4().hex, provenance.trace_tag(plan), len(plan.agents)
+    )
     with folder.locked() as lock:
         if config.secure:
             folder.key.touch(mode=0o600)
             folder.key.write_bytes(plan.agents[0].key.secret)
-        folder.config.write_text(to_yaml(to_plain(config)), encoding="utf-8")
+        write_whole(folder.config, to_yaml(to_plain(config)).encode())
         if plan.supplied.arrays:
             plan.supplied.save(folder.supplied)
+        Inputs(provenance.sketch(plan), plan.problem.deal).write(folder)
         if config.trace != "none":
             folder.trace.mkdir()
         for warning in plan.warnings:
             folder.log("warning", warning)
-        write_json(folder.manifest, _manifest(plan, outlook).as_json())
+        write_json(folder.manifest, _manifest(folder, plan, outlook).as_json())
         yield Launch(session_in(folder, plan, outlook), config.runtime, folder, lock)
 
 
-def _manifest(plan: RunPlan, outlook: Forecast) -> Manifest:
+def _manifest(folder: RunFolder, plan: RunPlan, outlook: Forecast) -> Manifest:
     config, shard = plan.config, plan.agents[0].shard
     return Manifest(
         forecast=outlook,
+        run=folder.run,
+        trace_tag=folder.trace_tag,
         started=time.time(),
+        host=platform.node(),
+        sources=file_digests(to_plain(config)),
+        files=seal(folder.path, [folder.key, folder.supplied]),
         launcher_pid=os.getpid(),
         data_fingerprint=provenance.data_fingerprint(plan),
         config_fingerprint=provenance.config_fingerprint(to_plain(config), config),

@@ -92,7 +92,7 @@ class Monitor:
             parts = self._checkpoints.setdefault(report.stop, {})
             parts |= dict(enumerate(report.saved, report.agent))
             if len(parts) == len(self._honest):
-                self.recorder.checkpoint([parts[agent] for agent in sorted(parts)])
+                self.recorder.checkpoint(report.stop, [parts[agent] for agent in sorted(parts)])
                 self.checkpointed = report.stop
                 del self._checkpoints[report.stop]
         self.released[report.agent : report.agent + len(report.ledgers)] = [report.released] * len(

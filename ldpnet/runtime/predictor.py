@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ldpnet.arrays import Floats
+from ldpnet.config.origin import Stored
 from ldpnet.config.validate import validate_member
 from ldpnet.data.preprocessing import Preprocessing
 from ldpnet.errors import InputError, did_you_mean
@@ -17,6 +18,7 @@ from ldpnet.files.sheet import Reading
 from ldpnet.models.base import Model
 from ldpnet.records import RowBounds
 from ldpnet.store.documents import ModelFile, Summary
+from ldpnet.store.ended import EndedRun
 from ldpnet.store.folder import RunFolder
 
 
@@ -24,28 +26,31 @@ class Predictor:
     """`path` is a run folder or a model.json. The model is the agents' mean, unless `agent` names one."""
 
     def __init__(
-        self, path: Path, exact: bool = False, agent: str | None = None, trusted: bool = False
+        self, path: Path, exact: bool = False, agent: str | None = None, run_code: bool = False
     ) -> None:
-        if path.is_dir() and not (path := RunFolder(path).model(exact)).is_file():
-            raise InputError(f"there is no {path}; a run writes it when it ends")
+        self._origin = Stored(place=path, run_code=run_code)
+        if path.is_dir():
+            folder, path = RunFolder(path), RunFolder(path).model(exact)
+            if not path.is_file():
+                raise InputError(f"there is no {path}; a run writes it when it ends")
+            if folder.manifest.is_file() and (ended := EndedRun.of(RunFolder.open(folder.path))):
+                ended.check(path)
         stored = ModelFile.read(path)
         try:
-            self._load(stored, agent, trusted)
+            self._load(stored, agent)
         except (KeyError, TypeError) as error:
             raise InputError(f"{path} is not an exported model: {type(error).__name__} {error}") from error
         self.unseen: Counter[str] = Counter()
         self._mixed: Callable[[Floats], Floats] | None = None
 
-    def _load(self, stored: ModelFile, agent: str | None, trusted: bool) -> None:
+    def _load(self, stored: ModelFile, agent: str | None) -> None:
         self.privacy = stored.privacy
         self._classes = stored.classes
         if stored.model["kind"] == "python":
             raise InputError(
                 "this model is Python code, which an export does not hold; use its `theta` yourself"
             )
-        if (":" in stored.model["kind"] or "module" in stored.model) and not trusted:
-            raise InputError("this model is code in a file; pass --run-code if you trust it")
-        self._model: Model = validate_member(Model, stored.model)
+        self._model: Model = validate_member(Model, stored.model, self._origin)
         if self._model.task == "unlabelled" or stored.preprocessing is None:
             raise InputError("this model predicts nothing; its estimate is the export's `theta`")
         self._preprocessing = Preprocessing.from_json(stored.preprocessing)
@@ -61,11 +66,12 @@ class Predictor:
 
     def personalize(self, folder: RunFolder, agent: str) -> None:
         """Mix in the vote of this agent's own records, which are read again for that."""
-        from ldpnet.runtime.resume import rebuild
+        from ldpnet.runtime.rebuild import rebuild
 
-        plan = next(plan for plan in rebuild(folder).agents if str(plan.name) == agent)
+        plans = rebuild(folder, run_code=self._origin.run_code).agents
+        plan = next(plan for plan in plans if str(plan.name) == agent)
         personal, shard = plan.personal, plan.shard.held
-        mix = Summary.read(folder.summary).agents[plan.index].personal_mix
+        mix = Summary.read(folder).agents[plan.index].personal_mix
         if personal is None or mix is None or shard is None:
             raise InputError("this run has no personal models; they need `personalize`, and a complete run")
 

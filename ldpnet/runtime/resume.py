@@ -5,8 +5,9 @@ before. None is drawn afresh, and each that the trace holds is compared with it 
 """
 
 import os
+import platform
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
@@ -15,133 +16,94 @@ from typing import Any
 from ldpnet.accounting.guarantee import Loss
 from ldpnet.agents.saved import SavedAgent
 from ldpnet.assumptions import is_built_in
-from ldpnet.config.source import Source, read_source, to_yaml
-from ldpnet.config.validate import validate
-from ldpnet.data.supplied import Supplied
+from ldpnet.config.source import read_source, to_yaml
 from ldpnet.errors import InputError
 from ldpnet.models.base import Model
 from ldpnet.planning import provenance
-from ldpnet.planning.compiling import compile_config
 from ldpnet.planning.forecast import forecast
 from ldpnet.planning.outlook import Forecast
 from ldpnet.planning.plan import RunPlan
-from ldpnet.planning.targets import with_budgets, with_frozen_targets, with_stops
-from ldpnet.randomness import Key
+from ldpnet.planning.targets import with_budgets, with_frozen_targets
 from ldpnet.runtime.launch import Launch, refuse_unrunnable, session_in
+from ldpnet.runtime.rebuild import AT_REST, has_its_settings, move_since, rebuild
 from ldpnet.runtime.session import Past, Session
 from ldpnet.runtime.summary import EXPOSED, most_rounds_released, shown_losses
-from ldpnet.store.checkpoint import read_checkpoint
 from ldpnet.store.documents import UNCHECKED_GAIN, Manifest, Summary
+from ldpnet.store.ended import EndedRun
 from ldpnet.store.files import write_json, write_whole
 from ldpnet.store.folder import RunFolder
 from ldpnet.store.metrics import MetricsWriter
+from ldpnet.store.progress import read_progress
 from ldpnet.store.recorder import FolderRecorder
 from ldpnet.transport.trace import TraceReader
-
-KEY_BYTES = 32
-
-
-def rebuild(
-    folder: RunFolder, model: Model | None = None, settings: Mapping[str, Any] | None = None
-) -> RunPlan:
-    """The plan that a folder's run had. Code is never stored, so a `model` from Python is passed again."""
-    manifest, source = Manifest.read(folder.manifest), read_source(folder.config)
-    for key, value in {**(settings or {}), **({"model": model} if model else {})}.items():
-        source.set(key, value, key)
-    _leave_out_python(source)
-    supplied = Supplied.load(folder.supplied) if folder.supplied.exists() else Supplied()
-    supplied.followed = manifest.followed
-    with source.locating():
-        config, secret = validate(source.values, source.folder), None
-        if config.secure:
-            if not (folder.key.is_file() and folder.key.stat().st_size == KEY_BYTES):
-                raise InputError(
-                    f"{folder.key} is gone, and a `secure` run cannot be repeated without its key"
-                )
-            secret = Key(folder.key.read_bytes(), secure=True)
-        plan = compile_config(config, supplied, secret)
-    if provenance.data_fingerprint(plan) != manifest.data_fingerprint:
-        raise InputError(
-            f"the data is not what {folder.path} ran on: the files, or config.yaml, have changed, "
-            "or this version reads them otherwise"
-        )
-    return with_stops(plan, [agent.stops_at for agent in manifest.forecast.agents])
-
-
-def _leave_out_python(source: Source) -> None:
-    """A run can do without a metric that came from Python, but without nothing else."""
-    for name, section in source.values.items():
-        match section:
-            case {"kind": "python"}:
-                remedy = "only a class that a config names as file.py:Name can be loaded again"
-                if name == "model":
-                    remedy = "pass it to ldpnet.verify or ldpnet.resume as `model`"
-                raise InputError(f"this run's {name} came from Python; {remedy}")
-            case {"metrics": list(metrics)}:
-                section["metrics"] = [
-                    m for m in metrics if not isinstance(m, dict) or m.get("kind") != "python"
-                ]
 
 
 @contextmanager
 def resumed_run(
-    folder: RunFolder, rounds: int | None = None, engine: str | None = None, model: Model | None = None
+    folder: RunFolder,
+    rounds: int | None = None,
+    engine: str | None = None,
+    model: Model | None = None,
+    run_code: bool = False,
 ) -> Iterator[Launch | None]:
     """None if nothing is left to do."""
     with folder.locked() as lock:
         manifest, values = Manifest.read(folder.manifest), read_source(folder.config).values
-        summary = Summary.read(folder.summary) if folder.summary.exists() else None
-        rounds = rounds or manifest.forecast.rounds
+        ended, rounds = EndedRun.of(folder), rounds or manifest.forecast.rounds
         if rounds < manifest.forecast.rounds:
             raise InputError(
                 f"--rounds is the new total, and this run has {manifest.forecast.rounds:,} already"
             )
-        plan = rebuild(folder, model, {"rounds": rounds, **({"runtime.engine": engine} if engine else {})})
+        settings: dict[str, Any] = {"rounds": rounds}
+        if engine:
+            settings |= {"runtime.engine": engine} | ({} if engine == "ray" else AT_REST)
+        plan = rebuild(folder, model, settings, run_code)
         _refuse_changes(folder, manifest, values, plan)
-        if summary and summary.status == "complete" and rounds == summary.rounds:
+        if ended and ended.summary.status == "complete" and rounds == ended.summary.rounds:
             yield None
             return
         refuse_unrunnable(plan)
         plan = with_frozen_targets(with_budgets(plan), extended=rounds > manifest.forecast.rounds)
-        session = _continued(folder, plan, manifest, summary)
-        _reopen(folder, session, manifest, values)
+        session, notes = _continued(folder, plan, manifest, ended)
+        _reopen(
+            folder, session, replace(manifest, data_fingerprint=provenance.data_fingerprint(plan)), values
+        )
+        for note in notes:
+            folder.log("warning", note)
         yield Launch(session, plan.config.runtime, folder, lock)
 
 
 def _refuse_changes(folder: RunFolder, manifest: Manifest, values: dict[str, Any], plan: RunPlan) -> None:
-    same_settings = manifest.config_fingerprint in (None, provenance.config_fingerprint(values, plan.config))
-    if not same_settings or values.get("rounds") not in (manifest.forecast.rounds, manifest.earlier_rounds):
+    if not has_its_settings(manifest, values, plan):
         raise InputError(f"{folder.config}, or code that it names, has changed; --rounds extends a run")
     if (stored := manifest.constants) and stored != provenance.constants(plan)[: len(stored)]:
         raise InputError(
             "the model's size, clip or regularizer is not what this run had, or a class of yours has changed "
             "its code, gradient calls, exchanges or claim"
         )
-    if manifest.graph_fingerprint not in (None, plan.network.fingerprint):
-        raise InputError(f"the graph is not what {folder.path} ran on")
 
 
-def _continued(folder: RunFolder, plan: RunPlan, manifest: Manifest, summary: Summary | None) -> Session:
-    session, saved = (
-        session_in(folder, plan, _forecast_again(plan, manifest.forecast)),
-        _usable_checkpoint(folder, plan),
-    )
-    reporting, first_round, recorder = (
-        session.plan.reporting,
-        saved[0].round if saved else 0,
-        FolderRecorder(folder),
-    )
+def _continued(
+    folder: RunFolder, plan: RunPlan, manifest: Manifest, ended: EndedRun | None
+) -> tuple[Session, list[str]]:
+    """The session, and what its user should know about it."""
+    session = session_in(folder, plan, _forecast_again(plan, manifest.forecast))
+    progress, reporting = read_progress(folder, session.plan, ended), session.plan.reporting
+    notes = [f"{gap}, so the run goes through its rounds again" for gap in progress.gaps[:5]]
+    if move := move_since(manifest):
+        notes.append(f"the last bits may differ from an unbroken run's, as {move}")
+    saved = progress.saved if _hold_their_average(progress.saved, reporting.averaged_from) else []
+    first_round, recorder = saved[0].round if saved else 0, FolderRecorder(folder)
+    summary = ended.summary if ended else None
     known = [agent.rounds_released for agent in summary.agents] if summary else [None] * len(plan.agents)
-    limits = most_rounds_released(
-        plan.agents, known, recorder if reporting.traced and not manifest.remote else None
-    )
+    all_traced = reporting.traced and not manifest.remote and not progress.trace_was_cut
+    limits = most_rounds_released(plan.agents, known, recorder if all_traced else None)
     released = [min(count, manifest.forecast.rounds) for count in limits]
     if plan.config.secure and max(released) > first_round:
-        unchecked = not reporting.traced or manifest.remote
-        if summary and not summary.resumable and not unchecked:  # A copy may have cut a trace short.
+        if all_traced and summary and not summary.resumable:  # A copy may have cut a trace that has no seal.
             traced = map(recorder.traced_rounds, plan.agents)
-            unchecked = any(sent > held for sent, held in zip(released, traced, strict=True))
-        if unchecked:
+            all_traced = all(sent <= held for sent, held in zip(released, traced, strict=True))
+        if not all_traced:
             _refuse_unchecked_repeats(manifest, plan, first_round)
     sent_before = []
     if reporting.remote and reporting.traced:
@@ -149,7 +111,14 @@ def _continued(folder: RunFolder, plan: RunPlan, manifest: Manifest, summary: Su
         for path in (folder.trace_file(agent.index) for agent in plan.agents):
             sent_before.append(list(islice(TraceReader(path), tick, None)) if path.is_file() else [])
     pasts = list(map(Past, released, _stated(manifest, summary, recorder)))
-    return replace(session, first_round=first_round, saved=saved, sent_before=sent_before, pasts=pasts)
+    return replace(session, first_round=first_round, saved=saved, sent_before=sent_before, pasts=pasts), notes
+
+
+def _hold_their_average(saved: list[SavedAgent], averaged_from: int | None) -> bool:
+    """More rounds move the start of the average, and a checkpoint has only the sum since the old one."""
+    if not saved or averaged_from is None or averaged_from >= saved[0].round:
+        return True
+    return saved[0].average is not None and saved[0].average.start == averaged_from
 
 
 def _forecast_again(plan: RunPlan, earlier: Forecast) -> Forecast:
@@ -183,17 +152,20 @@ def _reopen(folder: RunFolder, session: Session, manifest: Manifest, values: dic
         forecast=plan.forecast,
         started=time.time(),
         launcher_pid=os.getpid(),
+        host=platform.node(),
         earlier_rounds=values["rounds"],
         remote=manifest.remote or plan.reporting.remote,
         versions=provenance.versions(),
         processor=provenance.processor(),
-        moved_at=max(past.released for past in session.pasts) if _move_since(manifest) else manifest.moved_at,
+        moved_at=max(past.released for past in session.pasts) if move_since(manifest) else manifest.moved_at,
         stated=[past.stated for past in session.pasts if past.stated],
     )
     write_json(folder.manifest, manifest.as_json())
     write_whole(folder.config, to_yaml(values | {"rounds": plan.forecast.rounds}).encode())
     for stale in (folder.summary, folder.model(exact=True), folder.model(exact=False)):
         stale.unlink(missing_ok=True)
+    if session.plan.reporting.traced:
+        folder.trace.mkdir(exist_ok=True)
     if not session.saved:
         folder.checkpoint.unlink(missing_ok=True)
     # Before any view reads the old rows.
@@ -203,19 +175,10 @@ def _reopen(folder: RunFolder, session: Session, manifest: Manifest, values: dic
     folder.log("info", f"resumed from round {session.first_round:,}", event="resumed")
 
 
-def _move_since(manifest: Manifest) -> str | None:
-    """Why floats may not round as they did in the last attempt."""
-    if manifest.versions != provenance.versions():
-        return f"it used {manifest.versions}, and other versions may round otherwise"
-    if manifest.processor not in (None, provenance.processor()):
-        return f"it ran on {manifest.processor}, and this processor may round otherwise"
-    return None
-
-
 def _refuse_unchecked_repeats(manifest: Manifest, plan: RunPlan, first_round: int) -> None:
     """Rounds that no trace holds are sent again on trust. The same noise on another gradient would cancel."""
     config = plan.config
-    if move := _move_since(manifest):
+    if move := move_since(manifest):
         doubt = move
     elif first_round < manifest.moved_at:
         doubt = f"its first {manifest.moved_at:,} ran on another processor or with other versions"
@@ -229,20 +192,3 @@ def _refuse_unchecked_repeats(manifest: Manifest, plan: RunPlan, first_round: in
         f"this `secure` run may have sent rounds that no trace holds, and {doubt}; "
         "sending them again could leak"
     )
-
-
-def _usable_checkpoint(folder: RunFolder, plan: RunPlan) -> list[SavedAgent]:
-    saved = read_checkpoint(folder) or []
-    if plan.config.trace == "none":
-        return saved
-    needed, usable = saved[0].round * plan.config.algorithm.exchanges if saved else 0, True
-    for path in (folder.trace_file(agent.index) for agent in plan.agents):
-        if not path.is_file():
-            if saved:
-                raise InputError(f"{path} is gone, so nothing shows what this agent has sent")
-            continue
-        reader = TraceReader(path)
-        usable &= sum(1 for _ in reader) >= needed
-        if reader.damaged:
-            raise InputError(f"{reader.flaw}; going on would cut off what follows")
-    return saved if usable else []

@@ -1,15 +1,28 @@
 """private/checkpoint.records: every agent at one round. The monitor replaces it as a whole."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ldpnet.agents.saved import Average, Heard, InFlight, SavedAgent, Sent
-from ldpnet.errors import InputError
 from ldpnet.store.files import write_whole
 from ldpnet.store.folder import RunFolder
-from ldpnet.transport.records import MAGIC, RecordReader, record
+from ldpnet.store.metrics import Mark
+from ldpnet.store.own_records import OwnRecords, header
+from ldpnet.store.seals import Incomplete
+from ldpnet.transport.records import record
 
-FORMAT = 1
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """`evaluated` marks the last row of the metrics before it."""
+
+    agents: list[SavedAgent]
+    evaluated: Mark | None
+
+    @property
+    def round(self) -> int:
+        return self.agents[0].round if self.agents else 0
 
 
 def agent_record(saved: SavedAgent) -> bytes:
@@ -65,23 +78,21 @@ def _saved_agent(stored: Mapping[str, Any]) -> SavedAgent:
     )
 
 
-def write_checkpoint(folder: RunFolder, agent_records: Sequence[bytes]) -> None:
-    header = {"format": FORMAT, "agents": len(agent_records)}
-    write_whole(folder.checkpoint, b"".join([MAGIC, record(header), *agent_records]))
+def write_checkpoint(folder: RunFolder, agent_records: Sequence[bytes], evaluated: Mark | None) -> None:
+    start = header(folder, agents=len(agent_records), evaluated=evaluated)
+    write_whole(folder.checkpoint, b"".join([start, *agent_records]))
+
+
+def read_whole_checkpoint(folder: RunFolder) -> Checkpoint | None:
+    if not folder.checkpoint.is_file():
+        return None
+    with OwnRecords(folder, folder.checkpoint) as records:
+        agents, evaluated = list(map(_saved_agent, records)), records.header.get("evaluated")
+        if not agents or len(agents) != records.header["agents"]:
+            raise Incomplete(f"{folder.checkpoint} is cut short")
+        return Checkpoint(agents, (int(evaluated[0]), float(evaluated[1])) if evaluated else None)
 
 
 def read_checkpoint(folder: RunFolder) -> list[SavedAgent] | None:
-    """None if there is no whole one; a run can always be repeated from its start."""
-    if not folder.checkpoint.is_file() or not (records := list(RecordReader(folder.checkpoint))):
-        return None
-    header, *agents = records
-    try:
-        if header["format"] != FORMAT:
-            raise InputError(
-                f"{folder.checkpoint} has format {header['format']}; this ldpnet reads format {FORMAT}"
-            )
-        return list(map(_saved_agent, agents)) if len(agents) == header["agents"] else None
-    except InputError:
-        raise
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"{folder.checkpoint} is not ldpnet's, or is damaged: {error!r}") from error
+    checkpoint = read_whole_checkpoint(folder)
+    return checkpoint.agents if checkpoint else None

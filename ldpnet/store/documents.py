@@ -12,9 +12,12 @@ from typing import Any, Literal, Self
 from ldpnet.accounting.guarantee import Guarantee, Loss
 from ldpnet.arrays import AgentName
 from ldpnet.assumptions import Caveat, CaveatKind
+from ldpnet.errors import InputError
 from ldpnet.planning.outlook import AgentForecast, Forecast, ModelCard
 from ldpnet.store.files import FORMAT, Json, plain, read_json
+from ldpnet.store.folder import RunFolder
 from ldpnet.store.parsing import parse
+from ldpnet.store.seals import Seal
 
 Status = Literal["complete", "interrupted", "failed"]
 # How the caveats that uncover a run begin, in the files that have no `guarantee` and so no kinds.
@@ -62,6 +65,16 @@ def _guarantee_beside(stored: Json, path: Path, losses: Sequence[Loss]) -> Guara
     return conditions.with_worst(losses) if losses else conditions
 
 
+def _has_guarantee(stored: Json, path: Path) -> bool:
+    """A part of one is refused, as a caveat or condition that is lost would make it promise more."""
+    if "guarantee" not in stored:
+        return False
+    for key in ("delta", "adjacency", "records_per_person", "simulation", "caveats"):
+        if key not in stored["guarantee"]:
+            raise InputError(f"{path} is not ldpnet's, or is damaged: it has no guarantee.{key}")
+    return True
+
+
 def _honest_losses(agents: Sequence[AgentForecast]) -> list[Loss]:
     return [agent.loss for agent in agents if not agent.hostile]
 
@@ -76,12 +89,18 @@ class Manifest:
 
     `versions` and `processor` are those of the rounds from `moved_at` on. It was `remote` if an attempt ran
     on Ray. `stated` is the largest loss that an earlier attempt gave each agent, and `exposed` are those that
-    failed in a way that a record may have caused.
+    failed in a way that a record may have caused. `sources` are the digests of the files that its config
+    names, and `files` the seals of those that it wrote once, at its start.
     """
 
     forecast: Forecast
+    run: str | None = None
+    trace_tag: str | None = None
     started: float
+    host: str | None = None
     launcher_pid: int = 0
+    sources: dict[str, str] = field(default_factory=dict)
+    files: dict[str, Seal] = field(default_factory=dict)
     data_fingerprint: str
     config_fingerprint: str | None = None
     graph_fingerprint: str | None = None
@@ -106,7 +125,7 @@ class Manifest:
     def read(cls, path: Path) -> Self:
         stored = read_json(path)
         manifest = parse(cls, stored | {"forecast": stored}, path)
-        if "guarantee" in stored:
+        if _has_guarantee(stored, path):
             return manifest
         guarantee = _guarantee_beside(stored, path, _honest_losses(manifest.forecast.agents))
         return replace(manifest, forecast=replace(manifest.forecast, guarantee=guarantee))
@@ -181,15 +200,19 @@ class Summary(Scores):
     method: str = ""
     guarantee: Guarantee = field(default_factory=Guarantee)
     agents: list[AgentSummary]
+    run: str | None = None
+    files: dict[str, Seal] = field(default_factory=dict)
 
     def as_json(self) -> Json:
         return {"format": FORMAT, "status": self.status, **_conditions(self.guarantee), **plain(self)}
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        stored = read_json(path)
+    def read(cls, folder: RunFolder) -> Self:
+        stored = read_json(path := folder.summary)
         summary = parse(cls, stored, path)
-        if "guarantee" in stored:
+        if (summary.run, len(summary.agents)) != (folder.run, folder.agents):
+            raise InputError(f"{path} and {folder.manifest.name} do not belong to the same run")
+        if _has_guarantee(stored, path):
             return summary
         return replace(summary, guarantee=_guarantee_beside(stored, path, _honest_losses(summary.agents)))
 
@@ -219,7 +242,7 @@ class ModelFile(ModelCard):
     def read(cls, path: Path) -> Self:
         stored = read_json(path)
         model = parse(cls, stored, path)
-        if "guarantee" in stored["privacy"]:
+        if _has_guarantee(stored["privacy"], path):
             return model
         loss = Loss(model.privacy.delta, model.privacy.delta, model.privacy.reason)
         guarantee = _guarantee_beside(stored["privacy"], path, [loss])

@@ -4,10 +4,11 @@ import csv
 import io
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from ldpnet.errors import InputError
 
@@ -30,14 +31,22 @@ def to_json(value: Any, indent: int | None = None) -> str:
     return json.dumps(plain(value, strict=True), indent=indent)
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """A reader sees the whole file or none of it."""
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A reader sees the whole new file or none of it. A link in its place is replaced, and not followed."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        partial.write_bytes(content)
+        partial.unlink(missing_ok=True)
+        with partial.open("xb") as file:
+            yield file
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
 
 
 def write_json(path: Path, value: Json, indent: int | None = 1) -> None:
@@ -46,9 +55,11 @@ def write_json(path: Path, value: Json, indent: int | None = 1) -> None:
 
 def read_json(path: Path) -> Json:
     try:
-        value = json.loads(path.read_text(encoding="utf-8"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {error}") from error
+        value = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is cut short or damaged: {error}") from error
     if not isinstance(value, dict) or value.get("format") != FORMAT:
         found = value.get("format") if isinstance(value, dict) else None
         raise InputError(f"{path} has format {found}; this ldpnet reads format {FORMAT}")
@@ -76,12 +87,12 @@ class Tail:
     """The whole lines that a file has gained since the last look."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self._offset = 0
 
     def lines(self) -> list[str]:
         try:
-            with self._path.open("rb") as file:
+            with self.path.open("rb") as file:
                 file.seek(self._offset)
                 data = file.read()
         except FileNotFoundError:

@@ -1,16 +1,21 @@
 """The run folder. Only `trace/` is public; everything else is the simulator's private view."""
 
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from ldpnet.errors import InputError
-from ldpnet.store.files import to_json
+from ldpnet.store.files import read_json, to_json
+from ldpnet.store.links import refuse_links, unshare
+from ldpnet.store.locks import heartbeat, holding
+from ldpnet.store.parsing import parse
+from ldpnet.store.seals import Foreign
+from ldpnet.transport.header import TraceHeader
+from ldpnet.transport.trace import TraceReader
 
 LOCK_SECONDS = 15
 TRACE_SUFFIX = ".trace"
@@ -36,30 +41,33 @@ def claim_folder(out: Path | None, stem: str) -> Path:
     raise InputError(f"{out} already exists and is not empty; choose another --out")
 
 
-def _try_lock(descriptor: int) -> bool:
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:  # A file system without locks has other errors, and must not stop a run.
-        return not isinstance(error, BlockingIOError | PermissionError)
-    return True
+@dataclass(frozen=True)
+class _Identity:
+    agents: list[Any]
+    run: str | None = None
+    trace_tag: str | None = None
 
 
 @dataclass(frozen=True)
 class RunFolder:
+    """Its private files name the `run`, and its traces the `trace_tag`. The first release had neither."""
+
     path: Path
+    run: str | None = None
+    trace_tag: str | None = None
+    agents: int = 0
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        if not cls(path).manifest.is_file():
+        folder = cls(path)
+        if not folder.manifest.is_file():
             raise InputError(f"{path} is not a run folder: it has no run.json")
-        return cls(path)
+        for file in (folder.config, folder.metrics, folder.summary, folder.log_file):
+            if file.exists() and not file.is_file():  # To read a pipe is to wait for ever.
+                raise InputError(f"{file} is not a regular file")
+        stored = read_json(folder.manifest)
+        identity = parse(_Identity, stored, folder.manifest)
+        return cls(path, identity.run, identity.trace_tag, len(identity.agents))
 
     @property
     def manifest(self) -> Path:
@@ -105,19 +113,41 @@ class RunFolder:
     def checkpoint(self) -> Path:
         return self.path / "private" / "checkpoint.records"
 
+    @property
+    def inputs(self) -> Path:
+        return self.path / "private" / "inputs.records"
+
+    @property
+    def lock(self) -> Path:
+        return self.path / "private" / "lock"
+
     @contextmanager
     def locked(self) -> Iterator[int]:
-        """Gives a descriptor. The lock lasts until every process that was handed it has ended."""
-        with (self.path / "private" / "lock").open("ab") as file:
-            deadline = time.monotonic() + LOCK_SECONDS
-            while not _try_lock(file.fileno()):  # A killed launcher's agents take a moment to stop.
-                if time.monotonic() > deadline:
-                    raise InputError(f"the run in {self.path} is still going on")
-                time.sleep(0.05)
-            yield file.fileno()
+        """For writing. It waits, as a killed launcher's agents take a moment to stop."""
+        refuse_links(self.lock.parent, self.trace, self.log_file)
+        refusal = f"the run in {self.path} is still going on"
+        with holding(self.lock, LOCK_SECONDS, refusal) as descriptor, heartbeat(self.log_file):
+            unshare(self.trace, self.log_file, self.output, self.journal(0).parent)
+            yield descriptor
+
+    def sealed_files(self) -> list[Path]:
+        """What a run has written by its end, but for what is replaced whole and names its run."""
+        files = [self.config, self.metrics, self.log_file, self.model(False), self.model(True), self.states]
+        return files + [
+            file(index) for file in (self.trace_file, self.journal) for index in range(self.agents)
+        ]
+
+    def owns(self, header: TraceHeader) -> bool:
+        return (header.tag, header.agents) == (self.trace_tag, self.agents)
+
+    def read_trace(self, index: int) -> TraceReader:
+        reader = TraceReader(self.trace_file(index))
+        if reader.header and not (self.owns(reader.header) and reader.header.index == index):
+            raise Foreign(reader.path)
+        return reader
 
     def trace_file(self, index: int) -> Path:
-        return self.trace / f"agent-{index:05d}{TRACE_SUFFIX}"
+        return self.trace / trace_name(index)
 
     def journal(self, index: int) -> Path:
         return self.path / "private" / "journal" / f"agent-{index:05d}.records"
@@ -133,6 +163,10 @@ class RunFolder:
                 file.write(line.encode() + b"\n")
         except OSError:
             pass
+
+
+def trace_name(index: int) -> str:
+    return f"agent-{index:05d}{TRACE_SUFFIX}"
 
 
 def trace_files(path: Path) -> list[Path]:
@@ -151,5 +185,5 @@ def run_around(path: Path) -> RunFolder | None:
     for home in map(RunFolder, (path, *path.absolute().parents[:2])):
         if home.manifest.is_file():
             inside = home.path == path or home.trace.name in (path.name, path.parent.name)
-            return home if path.exists() and inside else None
+            return RunFolder.open(home.path) if path.exists() and inside else None
     return None

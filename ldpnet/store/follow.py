@@ -2,14 +2,21 @@
 
 import contextlib
 import json
+import platform
 from dataclasses import dataclass, field
+from time import monotonic, time
 
-import psutil
-
+from ldpnet.errors import InputError
 from ldpnet.store.documents import Manifest, Summary
+from ldpnet.store.ended import EndedRun
 from ldpnet.store.files import Json, Tail
 from ldpnet.store.folder import RunFolder
+from ldpnet.store.locks import is_held
 from ldpnet.store.metrics import Evaluation, MetricsReader
+from ldpnet.store.seals import noted_in
+
+# A network file system may show a change a minute late.
+SILENCE_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -33,8 +40,8 @@ class Update:
 def _entry(line: str) -> LogEntry | None:
     with contextlib.suppress(ValueError):
         match json.loads(line):
-            case {"time": float() | int() as time, "level": str(level), "message": str(message), **fields}:
-                return LogEntry(time, level, message, {str(name): value for name, value in fields.items()})
+            case {"time": float() | int() as when, "level": str(level), "message": str(message), **fields}:
+                return LogEntry(when, level, message, {str(name): value for name, value in fields.items()})
     return None
 
 
@@ -44,31 +51,44 @@ class Follower:
         manifest = Manifest.read(folder.manifest)
         self.forecast = manifest.forecast
         self.summary: Summary | None = None
+        self.other_host = None if manifest.host in (None, platform.node()) else manifest.host
         self._metrics = MetricsReader(folder.metrics, len(self.forecast.agents))
+        self._latest: Evaluation | None = None
         self._log = Tail(folder.log_file)
-        self._pids = [manifest.launcher_pid]
-        self._last_birth = manifest.started
+        self._written: list[float] = []
+        self._alive_at = monotonic()
 
     def poll(self) -> Update:
         # The summary comes last, so once it is seen nothing that follows can be missed.
-        if self.folder.summary.exists():
-            self.summary = Summary.read(self.folder.summary)
+        ended = EndedRun.of(self.folder)
         update = Update(self._metrics.read())
+        self._latest = update.rounds[-1] if update.rounds else self._latest
         for entry in filter(None, map(_entry, self._log.lines())):
             if entry.fields.get("event") == "resumed":  # What came before is another run's story.
                 update.log.clear()
             update.log.append(entry)
-            if "supervisor_pid" in entry.fields:
-                self._pids.append(entry.fields["supervisor_pid"])
-                self._last_birth = entry.time
+        if ended:
+            self.summary = ended.summary
+            in_log, in_metrics = list[str](), list[str]()
+            with noted_in(in_log, InputError):
+                ended.check(self.folder.log_file)
+            with noted_in(in_metrics, InputError):
+                ended.check_metrics(self._latest)
+            update = Update([] if in_metrics else update.rounds, [] if in_log else update.log)
+            update.log += [LogEntry(time(), "warning", flaw) for flaw in (*in_log, *in_metrics)]
         return update
 
     def is_abandoned(self) -> bool:
-        """Whether the run's processes are gone without having left a summary."""
-        for pid in self._pids:
-            with contextlib.suppress(psutil.Error):
-                process = psutil.Process(pid)
-                # A process born later has merely been given the same number.
-                if process.create_time() <= self._last_birth + 2 and process.status() != psutil.STATUS_ZOMBIE:
-                    return False
-        return not self.folder.summary.exists()
+        """Whether the run's processes are gone without having left a summary.
+
+        Where the lock cannot tell, only a long silence does. No clock of another host is trusted.
+        """
+        held = is_held(self.folder.lock)
+        if held or self.folder.summary.exists():
+            return False
+        if held is False and not self.other_host:
+            return True
+        files = (self.folder.log_file, self.folder.metrics)
+        if (written := [file.stat().st_mtime for file in files if file.exists()]) != self._written:
+            self._written, self._alive_at = written, monotonic()
+        return monotonic() - self._alive_at > SILENCE_SECONDS

@@ -3,48 +3,47 @@
 The journal is a record file of lists of lines. A nil record marks the stream's end.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from ldpnet.accounting.timetable import Timetable
 from ldpnet.agents.plan import AgentPlan
 from ldpnet.data.followed import Feed, Followed
-from ldpnet.errors import InputError
 from ldpnet.files.growing import growing_lines
 from ldpnet.store.folder import RunFolder
-from ldpnet.transport.records import MAGIC, RecordReader, record
-
-FORMAT = 1
+from ldpnet.store.own_records import OwnRecords, header
+from ldpnet.transport.records import record
 
 
 class Journal:
     """Without `cancelled` it only replays what was kept, and never touches the stream."""
 
-    def __init__(self, path: Path, source: Followed, cancelled: Callable[[], bool] | None) -> None:
-        self._path = path
+    def __init__(
+        self, folder: RunFolder, index: int, source: Followed, cancelled: Callable[[], bool] | None
+    ) -> None:
+        self._folder = folder
+        self._path = folder.journal(index)
         self._source = source
         self._cancelled = cancelled
 
     def lines(self) -> Iterator[str]:
         replayed, whole = 0, 0
-        if self._path.exists():
-            reader = RecordReader(self._path)
-            for entry in reader:
+        if self._path.is_file():
+            records = OwnRecords(self._folder, self._path)
+            for entry in records:
                 if entry is None:
                     return
-                if isinstance(entry, dict) and entry.get("format") != FORMAT:
-                    raise InputError(f"{self._path} has format {entry.get('format')}, not {FORMAT}")
                 if isinstance(entry, list):
                     replayed += len(entry)
                     yield from entry
-            whole = reader.whole_bytes
+            whole = records.reader.whole_bytes
         if self._cancelled is None:
             return
         self._path.parent.mkdir(exist_ok=True)
         with self._path.open("ab") as file:
             file.truncate(whole)
-            file.write(b"" if whole else MAGIC + record({"format": FORMAT}))
+            file.write(b"" if whole else header(self._folder))
         again = replayed * self._source.pattern.path.is_file()  # A pipe does not repeat itself.
         source = self._source
         for lines in growing_lines(source.pattern.path, source.encoding, source.patience, self._cancelled):
@@ -59,11 +58,17 @@ class Journal:
             file.write(record(entry))
 
 
+def check_journal(folder: RunFolder, index: int) -> None:
+    """Before any agent reads it, to whom a fault would look like one of its records."""
+    if folder.journal(index).is_file():
+        deque(OwnRecords(folder, folder.journal(index)), maxlen=0)
+
+
 def connected(plan: AgentPlan, folder: RunFolder, cancelled: Callable[[], bool] | None = None) -> AgentPlan:
     """The plan with a followed stream opened, as a group needs it."""
     if not isinstance(plan.shard, Followed):
         return plan
-    journal = Journal(folder.journal(plan.index), plan.shard, cancelled)
+    journal = Journal(folder, plan.index, plan.shard, cancelled)
     return replace(plan, shard=Feed(plan.shard, plan.model, journal.lines()))
 
 

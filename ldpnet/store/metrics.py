@@ -9,12 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from ldpnet.arrays import AgentName, Array
+from ldpnet.errors import InputError
 from ldpnet.models.metrics import COLUMNS
 from ldpnet.store.files import Tail, csv_text, write_whole
 
 FAULTS = ("lost", "late", "skipped")
 COUNTS = ("bytes_sent", *FAULTS)
 PLACES = ("round", "agent", "index")
+# A round, and the seconds that it took the first agent to get there, which no two runs share.
+Mark = tuple[int, float]
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,10 @@ class Evaluation:
 
     def __getitem__(self, name: str) -> Array:
         return self.columns[name] if name in self.columns else np.full(self.agents, np.nan)
+
+    @property
+    def mark(self) -> Mark:
+        return self.round, float(self["seconds"][0])
 
     @property
     def names(self) -> list[str]:
@@ -73,8 +80,14 @@ class MetricsReader:
         self._waiting: list[list[float]] = []
 
     def read(self) -> list[Evaluation]:
+        try:
+            return self._evaluations(csv.reader(self._tail.lines()))
+        except csv.Error as error:
+            raise InputError(f"{self._tail.path} is damaged: {error}") from error
+
+    def _evaluations(self, rows: Iterable[list[str]]) -> list[Evaluation]:
         evaluations = []
-        for cells in csv.reader(self._tail.lines()):
+        for cells in rows:
             if not self._columns:
                 self._columns = cells[len(PLACES) :]
                 continue

@@ -1,6 +1,8 @@
 """Where a monitor's findings go: into memory, or into a run folder."""
 
+from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ldpnet.accounting.timetable import Timetable
 from ldpnet.agents.plan import AgentPlan
@@ -12,6 +14,7 @@ from ldpnet.store.files import write_json
 from ldpnet.store.folder import RunFolder
 from ldpnet.store.journal import as_it_arrived
 from ldpnet.store.metrics import Evaluation, MetricsReader, MetricsWriter
+from ldpnet.store.seals import seal
 from ldpnet.store.states import StatesWriter
 from ldpnet.transport.trace import TraceReader
 
@@ -37,7 +40,7 @@ class Recorder:
     def add_states(self, round_: int, theta: Floats, psi: Floats | None) -> None:
         pass
 
-    def checkpoint(self, agent_records: Sequence[bytes]) -> None:
+    def checkpoint(self, round_: int, agent_records: Sequence[bytes]) -> None:
         pass
 
     def finish(self, summary: Summary, exact: ModelFile | None, shared: ModelFile | None) -> None:
@@ -59,15 +62,15 @@ class FolderRecorder(Recorder):
     def begin(self, plan: MonitorPlan, first_round: int, optimum: Floats | None) -> None:
         names, folder = [agent.name for agent in plan.agents], self._folder
         self._metrics = MetricsWriter(folder.metrics, names, plan.added_metrics, first_round)
-        self._states = StatesWriter(
-            folder.states, len(names), optimum, first_round if plan.reporting.history else 0
-        )
+        self._marks = deque((own.mark for own in self._metrics.kept), maxlen=2)
+        self._states = StatesWriter(folder, len(names), optimum, first_round if plan.reporting.history else 0)
 
     def log(self, level: str, message: str) -> None:
         self._folder.log(level, message)
 
     def add(self, evaluations: Sequence[Evaluation]) -> None:
         self._metrics.write(evaluations)
+        self._marks.extend(own.mark for own in evaluations[-2:])
 
     def evaluations(self, agents: int) -> list[Evaluation]:
         return MetricsReader(self._folder.metrics, agents).read()
@@ -75,8 +78,9 @@ class FolderRecorder(Recorder):
     def add_states(self, round_: int, theta: Floats, psi: Floats | None) -> None:
         self._states.append(round_, theta, psi)
 
-    def checkpoint(self, agent_records: Sequence[bytes]) -> None:
-        write_checkpoint(self._folder, agent_records)
+    def checkpoint(self, round_: int, agent_records: Sequence[bytes]) -> None:
+        before = [mark for mark in self._marks if mark[0] < round_]
+        write_checkpoint(self._folder, agent_records, before[-1] if before else None)
 
     def finish(self, summary: Summary, exact: ModelFile | None, shared: ModelFile | None) -> None:
         for model, path in (
@@ -85,7 +89,9 @@ class FolderRecorder(Recorder):
         ):
             if model:
                 write_json(path, model.as_json(), None)
-        write_json(self._folder.summary, summary.as_json())
+        folder = self._folder
+        files = seal(folder.path, folder.sealed_files())
+        write_json(folder.summary, replace(summary, run=folder.run, files=files).as_json())
 
     def as_it_arrived(self, plan: AgentPlan) -> Timetable:
         return as_it_arrived(plan, self._folder)

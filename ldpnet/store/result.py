@@ -9,11 +9,9 @@ import numpy as np
 from ldpnet.accounting.guarantee import Guarantee
 from ldpnet.arrays import AgentName, Floats, Ints
 from ldpnet.models.metrics import COLUMNS
-from ldpnet.store.documents import Summary
+from ldpnet.store.ended import EndedRun
 from ldpnet.store.files import Json, read_json
 from ldpnet.store.folder import RunFolder
-from ldpnet.store.metrics import MetricsReader
-from ldpnet.store.states import read_states
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +49,9 @@ class Result:
 
     @classmethod
     def read(cls, folder: RunFolder) -> Self:
-        summary, states = Summary.read(folder.summary), read_states(folder.states)
+        ended = EndedRun(folder)
+        summary, states, evaluations = ended.summary, ended.states(), ended.evaluations()
         agents = summary.agents
-        evaluations = MetricsReader(folder.metrics, len(agents)).read()
         history = states if states and (len(states.rounds) > 1 or states.psi is not None) else None
 
         def figures(name: str) -> Floats:

@@ -1,30 +1,23 @@
 """private/states.records: the optimum, and θ and ψ of every agent at the rounds that are kept."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from ldpnet.arrays import Floats, Ints
-from ldpnet.errors import InputError
 from ldpnet.store.files import write_whole
-from ldpnet.transport.records import MAGIC, RecordReader, record
-
-FORMAT = 1
+from ldpnet.store.folder import RunFolder
+from ldpnet.store.own_records import OwnRecords, header
+from ldpnet.transport.records import record, records
 
 
 class StatesWriter:
     """It keeps what the file has of the rounds before `start`."""
 
-    def __init__(self, path: Path, agents: int, optimum: Floats | None, start: int = 0) -> None:
-        self._path = path
-        kept = (
-            [entry for entry in list(RecordReader(path))[1:] if entry[0] < start]
-            if start and path.exists()
-            else []
-        )
-        header = {"format": FORMAT, "agents": agents, "optimum": optimum}
-        write_whole(path, b"".join([MAGIC, *map(record, [header, *kept])]))
+    def __init__(self, folder: RunFolder, agents: int, optimum: Floats | None, start: int = 0) -> None:
+        self._path = path = folder.states
+        kept = [own for own in OwnRecords(folder, path) if own[0] < start] if start and path.exists() else []
+        write_whole(path, header(folder, agents=agents, optimum=optimum) + records(kept))
 
     def append(self, round_: int, theta: Floats, psi: Floats | None) -> None:
         with self._path.open("ab") as file:
@@ -41,19 +34,18 @@ class States:
     optimum: Floats | None
 
 
-def read_states(path: Path) -> States | None:
+def read_states(folder: RunFolder) -> States | None:
     """None if the run ended before it kept any."""
-    entries = list(RecordReader(path)) if path.is_file() else []
-    if len(entries) < 2:
+    if not folder.states.is_file():
         return None
-    header = entries[0]
-    if header.get("format") != FORMAT:
-        raise InputError(f"{path} has format {header.get('format')}; this ldpnet reads format {FORMAT}")
-    rounds, theta, psi = zip(*entries[1:], strict=True)
-    shape = len(rounds), header["agents"], -1
-    return States(
-        np.array(rounds),
-        np.array(theta).reshape(shape),
-        None if psi[0] is None else np.array(psi).reshape(shape),
-        header["optimum"],
-    )
+    with OwnRecords(folder, folder.states) as stored:
+        if not (entries := list(stored)):
+            return None
+        rounds, theta, psi = zip(*entries, strict=True)
+        shape = len(rounds), stored.header["agents"], -1
+        return States(
+            np.array(rounds, np.int64),
+            np.array(theta).reshape(shape),
+            None if psi[0] is None else np.array(psi).reshape(shape),
+            stored.header["optimum"],
+        )

@@ -1,8 +1,8 @@
 """The folders of comparisons, sweeps, audits and attacks. docs/formats.md specifies them."""
 
-import contextlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,21 @@ from ldpnet.accounting.guarantee import Guarantee
 from ldpnet.arrays import AgentName
 from ldpnet.assumptions import Caveat
 from ldpnet.errors import InputError
-from ldpnet.store.files import FORMAT, Json, Tail, csv_text, plain, read_json, to_json, write_json
+from ldpnet.store.files import (
+    FORMAT,
+    Json,
+    Tail,
+    csv_text,
+    plain,
+    read_json,
+    to_json,
+    write_json,
+    write_whole,
+)
+from ldpnet.store.links import refuse_links, unshare
+from ldpnet.store.locks import holding
 from ldpnet.store.parsing import parse
+from ldpnet.store.seals import Seal, seal
 
 # A row of results.csv, by column.
 Row = dict[str, bool | int | float | str | None]
@@ -71,9 +84,12 @@ class Finding:
 
 @dataclass(frozen=True, kw_only=True)
 class StudyManifest:
-    """`groups` is None until the study is finished."""
+    """`groups` is None until the study is finished. Its cells name the `study`, and `sources` are the
+    digests of the files that its settings name."""
 
     kind: str
+    study: str | None = None
+    sources: dict[str, str] = field(default_factory=dict)
     settings: dict[str, Any]
     config_folder: str = "."
     data_fingerprint: str | None = None
@@ -99,8 +115,17 @@ class StudyFolder:
         return self.path.absolute() / "runs"
 
     @property
-    def _outcomes(self) -> Path:
+    def cells(self) -> Path:
         return self.path / "cells.jsonl"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """For writing."""
+        lock = self.path / "private" / "lock"
+        refuse_links(lock.parent, self.runs, self.cells)
+        with holding(lock, 0, f"another command is working on the study in {self.path}"):
+            unshare(self.cells)
+            yield
 
     def read(self) -> StudyManifest:
         return parse(StudyManifest, read_json(self.manifest), self.manifest)
@@ -113,22 +138,26 @@ class StudyFolder:
         rows = [[finding.row.get(name) for name in columns] for finding in findings]
         for row, finding in zip(rows, findings, strict=True):
             row.append(SHARED_NOISE if finding.guarantee and finding.guarantee.simulation else None)
-        self.table.write_text(csv_text([[*columns, "note"], *rows]), "utf-8")
+        write_whole(self.table, csv_text([[*columns, "note"], *rows]).encode())
         self.write(replace(self.read(), groups=list(findings)))
 
-    def outcomes(self) -> dict[str, Outcome]:
+    def outcomes(self, manifest: StudyManifest) -> dict[str, Outcome]:
         outcomes = {}
-        for line in Tail(self._outcomes).lines():
-            with contextlib.suppress(ValueError, KeyError, TypeError):  # A kill can cut a line short.
+        for line in Tail(self.cells).lines():
+            try:
                 stored = json.loads(line)
-                outcomes[stored["id"]] = parse(Outcome, stored, self._outcomes)
+                outcomes[stored["id"]] = parse(Outcome, stored, self.cells)
+            except (ValueError, KeyError, TypeError):  # A kill can cut a line short.
+                continue
+            if stored.get("study") != manifest.study:
+                raise InputError(f"{self.cells} holds runs of another study")
         return outcomes
 
-    def append(self, cell: str, outcome: Outcome) -> None:
-        with self._outcomes.open("a+b") as file:
+    def append(self, study: str | None, cell: str, outcome: Outcome) -> None:
+        with self.cells.open("a+b") as file:
             if file.tell() and file.seek(-1, 2) >= 0 and file.read() != b"\n":
                 file.write(b"\n")
-            file.write(to_json({"id": cell, **outcome.as_json()}).encode() + b"\n")
+            file.write(to_json({"id": cell, "study": study, **outcome.as_json()}).encode() + b"\n")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,6 +192,7 @@ class Audit:
     guarantee: Guarantee = UNRECORDED
     agents: list[AuditedAgent]
     draw: AuditedDraw | None = None
+    files: dict[str, Seal] = field(default_factory=dict)
 
     def as_json(self) -> Json:
         return {"format": FORMAT, **plain(self)}
@@ -184,8 +214,8 @@ class AuditFolder:
         return parse(Audit, read_json(self.result), self.result)
 
     def write(self, audit: Audit, config: str) -> None:
-        self.config.write_text(config, encoding="utf-8")
-        write_json(self.result, audit.as_json())
+        write_whole(self.config, config.encode())
+        write_json(self.result, replace(audit, files=seal(self.path, [self.config])).as_json())
 
 
 @dataclass(frozen=True)
@@ -202,7 +232,9 @@ class AttackFolder:
 
 
 def pack_folder(path: Path) -> dict[str, bytes]:
-    return {str(file.relative_to(path)): file.read_bytes() for file in path.rglob("*") if file.is_file()}
+    return {
+        file.relative_to(path).as_posix(): file.read_bytes() for file in path.rglob("*") if file.is_file()
+    }
 
 
 def unpack_run(path: Path, files: Mapping[str, bytes]) -> None:
@@ -212,6 +244,6 @@ def unpack_run(path: Path, files: Mapping[str, bytes]) -> None:
         (path / "private").mkdir(mode=0o700, exist_ok=True)
         for name, content in files.items():
             (path / name).parent.mkdir(parents=True, exist_ok=True)
-            (path / name).write_bytes(content)
+            write_whole(path / name, content)
     except OSError as error:
         raise InputError(f"cannot write to {path}: {error.strerror}") from error

@@ -37,6 +37,8 @@ class Equations:
 
 @dataclass(frozen=True)
 class TraceHeader:
+    """The traces of one run have one `tag`."""
+
     index: int
     name: AgentName
     agents: int
@@ -46,9 +48,12 @@ class TraceHeader:
     audiences: Sequence[NamedAudience]
     settings: Settings
     equations: Equations | None
+    tag: str | None = None
 
     @classmethod
-    def of(cls, plan: AgentPlan, names: Sequence[AgentName], public: Settings) -> Self:
+    def of(
+        cls, plan: AgentPlan, names: Sequence[AgentName], public: Settings, tag: str | None = None
+    ) -> Self:
         return cls(
             plan.index,
             plan.name,
@@ -70,6 +75,7 @@ class TraceHeader:
                 plan.start if plan.start.any() else None,
                 (plan.arrivals.size, plan.arrivals.initial, plan.arrivals.per_round),
             ),
+            tag,
         )
 
     def as_record(self) -> Settings:
@@ -100,6 +106,8 @@ class TraceHeader:
                 except TypeError:
                     pass
                 else:
-                    exchanges = stored.get("exchanges", 1)
-                    return cls(index, name, agents, rounds, exchanges, channels, named, settings, equations)
+                    exchanges, tag = stored.get("exchanges", 1), stored.get("tag")
+                    return cls(
+                        index, name, agents, rounds, exchanges, channels, named, settings, equations, tag
+                    )
         raise InputError(f"{path} is not a trace: its header is not one")

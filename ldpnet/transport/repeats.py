@@ -50,7 +50,10 @@ class Comparer:
         elif one.grid is None or other.grid is None or not np.array_equal(one.numbers, other.numbers):
             return Match.DIFFERENT
         else:
-            apart, allowed = np.abs(one.grid - other.grid), np.array(LAST_BITS * other.grid)
+            # A compressor's grid follows from its values, and is no more precise than they are.
+            steps = np.abs(one.numbers.astype(float)).max(initial=1)
+            apart = np.abs(one.grid - other.grid)
+            allowed = LAST_BITS * np.maximum(other.grid, self._largest / steps)
         if not apart.any():
             return Match.SAME
         return Match.LAST_BITS if (apart <= allowed).all() else Match.DIFFERENT

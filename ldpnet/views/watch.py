@@ -12,8 +12,9 @@ from ldpnet.views.display import Display
 POLL_SECONDS = 0.15
 
 
-def watch(follower: Follower, display: Display, leave: threading.Event, known_warnings: bool = False) -> None:
-    """Until the run has a summary, its processes are gone, or `leave` is set."""
+def watch(follower: Follower, display: Display, leave: threading.Event, is_launcher: bool = False) -> None:
+    """Until the run has a summary, its processes are gone, or `leave` is set. A launcher has shown the
+    forecast's warnings already."""
     outlook = follower.forecast
     board = Board(str(follower.folder.path), [agent.id for agent in outlook.agents], outlook.rounds)
     board.unlimited = [agent.delta_unlimited for agent in outlook.agents]
@@ -21,11 +22,11 @@ def watch(follower: Follower, display: Display, leave: threading.Event, known_wa
         while True:
             last_look = leave.is_set()
             update = follower.poll()
-            if known_warnings:
+            if is_launcher:
                 update.log = [e for e in update.log if e.message not in outlook.warnings]
             if follower.summary:
                 board.status = follower.summary.status
-            elif follower.is_abandoned():
+            elif not is_launcher and follower.is_abandoned():
                 board.status = "abandoned"
             display.show(board, update)
             if last_look or board.status != "running":

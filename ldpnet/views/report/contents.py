@@ -1,6 +1,6 @@
 """What the page says about each kind of folder."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,14 @@ from rich.text import Text
 
 from ldpnet.config.source import to_yaml
 from ldpnet.errors import InputError
+from ldpnet.files.opening import read_content
 from ldpnet.models.metrics import COLUMNS
-from ldpnet.store.documents import Manifest, Summary
+from ldpnet.store.documents import Manifest
+from ldpnet.store.ended import EndedRun
 from ldpnet.store.folder import RunFolder
-from ldpnet.store.metrics import FAULTS, MetricsReader
-from ldpnet.store.studies import AuditFolder, Finding, StudyFolder
+from ldpnet.store.metrics import FAULTS
+from ldpnet.store.seals import Incomplete, Seals
+from ldpnet.store.studies import AuditFolder, Finding, Outcome, StudyFolder
 from ldpnet.views import audit, study, tables
 from ldpnet.views.privacy import conditions
 from ldpnet.views.report.figures import LABELS, YARDSTICKS, Figure, audit_bars, curves, intervals, network
@@ -36,7 +39,7 @@ class Contents:
 
 def contents_of(path: Path) -> Contents:
     if RunFolder(path).manifest.is_file():
-        return _run(RunFolder(path))
+        return _run(RunFolder.open(path))
     if StudyFolder(path).manifest.is_file():
         return _study(StudyFolder(path))
     if AuditFolder(path).result.is_file():
@@ -45,13 +48,12 @@ def contents_of(path: Path) -> Contents:
 
 
 def _run(folder: RunFolder) -> Contents:
-    if not folder.summary.exists():
-        raise InputError(f"the run in {folder.path} has no summary: it is still going on, or it was killed")
-    manifest, summary = Manifest.read(folder.manifest), Summary.read(folder.summary)
+    ended = EndedRun(folder)
+    manifest, summary = Manifest.read(folder.manifest), ended.summary
     agents = summary.agents
     names = [agent.id for agent in agents]
     figures = [network(names, [agent.delta for agent in agents], manifest.links) if manifest.links else None]
-    if evaluations := MetricsReader(folder.metrics, len(names)).read():
+    if evaluations := ended.evaluations():
         table = pd.DataFrame(
             {name: np.concatenate([own[name] for own in evaluations]) for name in evaluations[0].names}
         )
@@ -79,9 +81,15 @@ def _run(folder: RunFolder) -> Contents:
         tables.summary_cells(summary),
         figures,
         "ldpnet run config.yaml",
-        folder.config.read_text(encoding="utf-8"),
+        _config_text(folder.config, ended.check),
         manifest.versions,
     )
+
+
+def _config_text(path: Path, check: Callable[[Path], None]) -> str:
+    """The page says that this config gives these results."""
+    check(path)
+    return read_content(path).text()
 
 
 def _progress(table: Any, by: str, whose: str) -> Iterator[Figure | None]:
@@ -100,6 +108,9 @@ def _study(folder: StudyFolder) -> Contents:
         raise InputError(
             f"the {manifest.kind} in {folder.path} is not finished; `ldpnet resume {folder.path}` goes on"
         )
+    outcomes = folder.outcomes(manifest)
+    if any(cell not in outcomes for group in groups for cell in group.cells):
+        raise Incomplete(f"{folder.cells} is cut short; `ldpnet resume {folder.path}` runs what it lacks")
     table = pd.DataFrame([group.row for group in groups])
     for name in table.columns[len(groups[0].labels) :]:
         if not any(isinstance(cell, str | bool) for cell in table[name]):
@@ -107,7 +118,7 @@ def _study(folder: StudyFolder) -> Contents:
     y = next((name for name in ("accuracy", "rmse") if table[name].notna().any()), "gap")
     compared = manifest.kind == "comparison"
     figures = list(
-        _comparison(folder, groups, table, y) if compared else _sweep(list(groups[0].labels), table, y)
+        _comparison(outcomes, groups, table, y) if compared else _sweep(list(groups[0].labels), table, y)
     )
     notes = list(study.study_notes(groups))
     if compared:
@@ -128,7 +139,9 @@ def _study(folder: StudyFolder) -> Contents:
     )
 
 
-def _comparison(folder: StudyFolder, groups: list[Finding], table: Any, y: str) -> Iterator[Figure | None]:
+def _comparison(
+    outcomes: dict[str, Outcome], groups: list[Finding], table: Any, y: str
+) -> Iterator[Figure | None]:
     yardstick = table.variant.isin(YARDSTICKS)
     if table.target_delta.notna().any():
         certified = ~yardstick & (table.delta < 1)
@@ -144,7 +157,7 @@ def _comparison(folder: StudyFolder, groups: list[Finding], table: Any, y: str) 
         yield intervals(
             "budget", "At equal bit budgets.", series[~yardstick], "variant", "bits", y, table[yardstick]
         )
-    outcomes = {id_: own for id_, own in folder.outcomes().items() if own.curves}
+    outcomes = {id_: own for id_, own in outcomes.items() if own.curves}
     parts, level = [], ""
     for variant, own in table.groupby("variant", sort=False):
         group = groups[own.index[len(own) // 2]]
@@ -191,6 +204,6 @@ def _audit(folder: AuditFolder) -> Contents:
         audit.audit_cells(result),
         [audit_bars(result.agents)],
         f"ldpnet audit config.yaml --runs {result.runs} --rounds {result.rounds}",
-        folder.config.read_text(encoding="utf-8"),
+        _config_text(folder.config, Seals(folder.path, result.files).check),
         result.versions,
     )

@@ -8,7 +8,8 @@ import jinja2
 import matplotlib
 import matplotlib.figure
 
-from ldpnet.store.files import csv_text
+from ldpnet.store.files import csv_text, replacing, write_whole
+from ldpnet.store.links import refuse_links
 from ldpnet.views.report.contents import contents_of
 from ldpnet.views.report.figures import Figure
 
@@ -20,22 +21,23 @@ def _save(figure: Figure, folder: Path) -> str:
     """Returns the PNG in base64."""
     canvas = matplotlib.figure.Figure(figsize=(6.8, 3.6), layout="constrained")
     figure.draw(canvas.subplots())
-    canvas.savefig(folder / f"{figure.name}.pdf")
-    canvas.savefig(folder / f"{figure.name}.png", dpi=200)
+    for suffix in ("pdf", "png"):
+        with replacing(folder / f"{figure.name}.{suffix}") as file:
+            canvas.savefig(file, format=suffix, dpi=200)
     rows = [list(figure.table.columns), *figure.table.itertuples(index=False)]
-    (folder / f"{figure.name}.csv").write_text(csv_text(rows), encoding="utf-8")
+    write_whole(folder / f"{figure.name}.csv", csv_text(rows).encode())
     return base64.b64encode((folder / f"{figure.name}.png").read_bytes()).decode()
 
 
-def write_report(folder: Path, out: Path) -> Path:
+def write_report(folder: Path, out: Path | None = None) -> Path:
     contents = contents_of(folder)
+    if out is None:
+        refuse_links(out := folder / "report")
     out.mkdir(parents=True, exist_ok=True)
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
         pictures = [(figure, _save(figure, out)) for figure in contents.figures if figure]
     templates = jinja2.Environment(loader=jinja2.PackageLoader("ldpnet.views.report", "."), autoescape=True)
     page = out / "report.html"
-    page.write_text(
-        templates.get_template("page.html").render(c=contents, pictures=pictures), encoding="utf-8"
-    )
+    write_whole(page, templates.get_template("page.html").render(c=contents, pictures=pictures).encode())
     return page

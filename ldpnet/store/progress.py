@@ -1,0 +1,75 @@
+"""From where a run can go on, by what its folder holds."""
+
+from dataclasses import dataclass
+
+from ldpnet.agents.saved import SavedAgent
+from ldpnet.errors import InputError
+from ldpnet.planning.monitoring import MonitorPlan
+from ldpnet.store.checkpoint import Checkpoint, read_whole_checkpoint
+from ldpnet.store.ended import EndedRun
+from ldpnet.store.folder import RunFolder
+from ldpnet.store.metrics import MetricsReader
+from ldpnet.store.seals import Foreign, Incomplete, noted_in
+from ldpnet.store.states import read_states
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Every agent as `saved` at the checkpoint, or none if there are `gaps`: files that fall short of it."""
+
+    saved: list[SavedAgent]
+    gaps: list[str]
+    trace_was_cut: bool
+
+
+def read_progress(folder: RunFolder, plan: MonitorPlan, ended: EndedRun | None) -> Progress:
+    """What is cut short can be made again from round 0. What is another run's is refused, and so kept."""
+    checkpoint, gaps, trace_gaps = Checkpoint([], None), list[str](), list[str]()
+    with noted_in(gaps):
+        checkpoint = read_whole_checkpoint(folder) or checkpoint
+    with noted_in(gaps):
+        _check_metrics(folder, plan, checkpoint, ended)
+    with noted_in(gaps):
+        _check_states(folder, plan, checkpoint)
+    for agent in plan.agents if plan.reporting.traced else ():
+        with noted_in(trace_gaps):
+            _check_trace(folder, agent.index, checkpoint.round * agent.algorithm.exchanges, ended)
+    gaps += trace_gaps
+    return Progress([] if gaps else checkpoint.agents, gaps, bool(trace_gaps))
+
+
+def _check_metrics(
+    folder: RunFolder, plan: MonitorPlan, checkpoint: Checkpoint, ended: EndedRun | None
+) -> None:
+    evaluations = ended.evaluations() if ended else MetricsReader(folder.metrics, len(plan.agents)).read()
+    if checkpoint.evaluated:
+        round_, seconds = checkpoint.evaluated
+        if not evaluations or evaluations[-1].round < round_:
+            raise Incomplete(f"{folder.metrics} ends before the checkpoint")
+        if (round_, seconds) not in (own.mark for own in evaluations):
+            raise Foreign(folder.metrics)
+
+
+def _check_states(folder: RunFolder, plan: MonitorPlan, checkpoint: Checkpoint) -> None:
+    states = read_states(folder)
+    needed = checkpoint.evaluated if plan.reporting.history else None
+    if needed and (states is None or states.rounds[-1] < needed[0]):
+        raise Incomplete(f"{folder.states} ends before the checkpoint")
+
+
+def _check_trace(folder: RunFolder, index: int, needed: int, ended: EndedRun | None) -> None:
+    path = folder.trace_file(index)
+    if not path.is_file():
+        if needed:
+            raise InputError(f"{path} is gone, so nothing shows what this agent has sent")
+        if ended:
+            ended.check(path)
+        return
+    reader = folder.read_trace(index)
+    held = sum(1 for _ in reader)
+    if reader.damaged:
+        raise InputError(f"{reader.flaw}; going on would cut off what follows")
+    if ended:
+        ended.check(path)
+    if held < needed:
+        raise Incomplete(f"{path} ends before the checkpoint")
