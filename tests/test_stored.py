@@ -1,9 +1,11 @@
 """What a release stored must open in every later one. The plain run is in runtime/test_replay.py."""
 
+import csv
+import re
 import shutil
 
 import pytest
-from support import ROOT, invoke
+from support import ROOT, invoke, summary_of
 
 import ldpnet
 
@@ -24,12 +26,45 @@ def test_a_packed_faulty_run_of_followed_streams(stored):
     assert "resumed from round 6" in (run / "log.jsonl").read_text()
 
 
-def test_a_sweep_and_an_audit(stored):
-    before = (stored / "sweep-format-1/cells.jsonl").read_text()
-    assert invoke("resume", stored / "sweep-format-1").exit_code == 0
-    assert (stored / "sweep-format-1/cells.jsonl").read_text() == before
-    for name in ("sweep-format-1", "audit-format-1"):
-        assert invoke("report", stored / name).exit_code == 0
+def rows(table):
+    with table.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def page(folder):
+    assert invoke("report", folder).exit_code == 0
+    return " ".join(
+        re.findall(r"<td>(.*?)</td>", (folder / "report/report.html").read_text(encoding="utf-8"))
+    )
+
+
+def test_a_plain_run_shows_its_own_figures(stored):
+    run = stored / "run-format-1"
+    deltas = [agent["delta"] for agent in summary_of(run)["agents"]]
+    assert deltas == pytest.approx([0.167989, 0.447092, 0.705809, 0.259371, 0.197376], abs=1e-6)
+    result = ldpnet.load(run)
+    assert (result.delta.tolist(), result.guarantee.delta) == (deltas, max(deltas))
+    assert result.metrics["gap"].ravel().tolist() == [float(row["gap"]) for row in rows(run / "metrics.csv")]
+    for shown in (invoke("watch", run).stdout, page(run)):
+        assert all(delta in shown for delta in ("0.168", "0.448", "0.706", "0.26", "0.198"))
+
+
+def test_a_sweep_keeps_every_figure_and_runs_a_missing_cell_to_the_same(stored):
+    sweep = stored / "sweep-format-1"
+    cells, before = (sweep / "cells.jsonl").read_text(), rows(sweep / "results.csv")
+    assert re.search(r"0\.465.*0\.442", page(sweep), re.S)
+    assert invoke("resume", sweep).exit_code == 0
+    assert (sweep / "cells.jsonl").read_text() == cells
+    assert [{name: row[name] for name in before[0]} for row in rows(sweep / "results.csv")] == before
+    (sweep / "cells.jsonl").write_text("".join(cells.splitlines(keepends=True)[:-1]))
+    assert invoke("resume", sweep, "--jobs", 1).exit_code == 0
+    gaps = [float(row["gap"]) for row in rows(sweep / "results.csv")]
+    assert gaps == pytest.approx([0.29674143171088907, 0.28849766096224955], rel=1e-9)
+
+
+def test_an_audit_shows_its_estimates_and_bounds(stored):
+    shown = page(stored / "audit-format-1")
+    assert all(figure in shown for figure in ("0.136", "0.184", "0.285", "0.465"))
 
 
 @pytest.mark.parametrize("name", ["run.json", "summary.json"])

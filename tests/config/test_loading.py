@@ -4,6 +4,7 @@ import pytest
 from support import SMALL, invoke, plan_of
 
 from ldpnet.config.examples import examples
+from ldpnet.config.origin import Origin
 from ldpnet.config.source import read_source, to_yaml
 from ldpnet.config.validate import to_plain, validate
 from ldpnet.planning.prepare import prepare
@@ -107,7 +108,7 @@ def test_init_lists_and_writes_examples_without_overwriting(tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     assert all(name in invoke("init").stdout for name in examples())
     assert invoke("init", "sensors").exit_code == 0
-    assert validate(read_source(tmp_path / "sensors.yaml").values, tmp_path).rounds > 1
+    assert validate(read_source(tmp_path / "sensors.yaml").values, Origin(tmp_path)).rounds > 1
     assert invoke("init", "sensors").exit_code == 2
     assert "did you mean 'sensors'" in invoke("init", "sensor").stderr
 

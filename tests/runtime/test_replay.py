@@ -37,6 +37,12 @@ def test_dump_holds_each_broadcast_once_and_next_to_the_true_state(result):
     assert sent == result.metrics["bytes_sent"][-1].sum()
 
 
+def test_a_replay_says_how_the_run_ended(tmp_path):
+    with pytest.raises(ldpnet.RunError) as failure:
+        ldpnet.run(SMALL, algorithm={"step": 1e6, "allow_unstable": True}, engine="inline", out=tmp_path)
+    assert f"This run failed: {failure.value}" in invoke("replay", tmp_path, "--speed", 0).stderr
+
+
 def test_filters(result):
     edge = dumped(result.folder, "--edge", "0:2", "--from", 10, "--until", 12)
     assert [(m["round"], m["sender"], m["receivers"]) for m in edge] == [(10, 0, [2]), (11, 0, [2])]
@@ -76,8 +82,14 @@ def test_verify_tells_a_cut_file_from_a_damaged_one(result):
     whole = path.read_bytes()
     path.write_bytes(whole[:-500])
     verdict = ldpnet.verify(result.folder)
-    assert verdict.ok
-    assert "cut short" in verdict.notes[0]
+    assert (verdict.ok, verdict.agent, "agent-00001.trace is cut short" in verdict.problem) == (
+        False,
+        1,
+        True,
+    )
+    (result.folder / "summary.json").unlink()  # As after a kill.
+    verdict = ldpnet.verify(result.folder)
+    assert (verdict.ok, "cut short" in verdict.notes[0]) == (True, True)
     path.write_bytes(whole[:-30] + b"!" + whole[-29:])
     verdict = ldpnet.verify(result.folder)
     assert (verdict.ok, verdict.agent, verdict.round) == (False, 1, 59)

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -11,11 +12,32 @@ from support import ROOT, SMALL, Launched, eventually, invoke, summary_of, trace
 import ldpnet
 
 CONFIG = SMALL | {
-    "rounds": 4000,
+    "rounds": 1500,
     "algorithm": {"step": {"initial": 0.2, "decay": 0.7}},
     "faults": {"loss": 0.2, "jitter": 2, "stragglers": 0.1},
     "monitor": {"every": 10, "history": True, "average": 0.9},
 }
+# The built-in quantizer, but so slow after its first rounds that a run cannot end while the brake is on.
+BRAKED = """
+import itertools, os, time
+from dataclasses import dataclass
+
+import numpy as np
+
+from ldpnet.extend import Quantizer, VariationBound
+
+CALLS = itertools.count()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Braked(Quantizer):
+    proof = VariationBound(1.0)
+
+    def quantize(self, scaled, dither):
+        if next(CALLS) > 600 and os.path.exists(os.environ.get("BRAKE", "")):
+            time.sleep(0.1)
+        return np.floor(scaled + dither)
+"""
 
 
 def ending(folder):
@@ -30,28 +52,54 @@ def ending(folder):
 
 
 @pytest.fixture(scope="module")
-def unbroken(tmp_path_factory):
-    return ending(ldpnet.run(CONFIG, out=tmp_path_factory.mktemp("unbroken"), engine="inline").folder)
+def config(tmp_path_factory):
+    path = tmp_path_factory.mktemp("code") / "braked.py"
+    path.write_text(BRAKED)
+    return CONFIG | {"mechanism": SMALL["mechanism"] | {"kind": f"{path}:Braked"}}
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory, config):
+    return ending(ldpnet.run(config, out=tmp_path_factory.mktemp("unbroken"), engine="inline").folder)
+
+
+@pytest.fixture
+def brake(tmp_path, monkeypatch, unbroken):
+    monkeypatch.setenv("BRAKE", str(tmp_path / "brake"))
+    (tmp_path / "brake").touch()
+    return tmp_path / "brake"
+
+
+def resumed_from(folder):
+    return [
+        int(n.replace(",", ""))
+        for n in re.findall(r"resumed from round ([\d,]+)", (folder / "log.jsonl").read_text())
+    ]
 
 
 @pytest.mark.parametrize("victim", ["ctrl-c", "agent", "monitor_pid", "supervisor_pid", "launcher"])
-def test_resume_ends_as_an_unbroken_run_does(tmp_path, unbroken, victim):
-    with Launched(tmp_path, CONFIG) as run:
+def test_resume_ends_as_an_unbroken_run_does(tmp_path, config, unbroken, brake, victim):
+    with Launched(tmp_path, config) as run:
         started = run.under_way()
         eventually((run.out / "private/checkpoint.records").exists)
         pid = started["pids"][2] if victim == "agent" else started.get(victim, run.process.pid)
         os.kill(pid, signal.SIGINT if victim == "ctrl-c" else signal.SIGKILL)
         run.process.wait()
+        run.assert_nothing_left()
+    brake.unlink()
+    assert summary_of(run.out)["status"] != "complete"
     assert ldpnet.resume(run.out, engine="processes" if victim == "agent" else "inline").status == "complete"
+    assert 0 < resumed_from(run.out)[0] < 1500
     assert ending(run.out) == unbroken
 
 
-def test_a_killed_agent_comes_back_while_the_others_wait(tmp_path, unbroken):
-    with Launched(tmp_path, CONFIG | {"runtime": {"on_crash": "restart"}}) as run:
+def test_a_killed_agent_comes_back_while_the_others_wait(tmp_path, config, unbroken, brake):
+    with Launched(tmp_path, config | {"runtime": {"on_crash": "restart"}}) as run:
         pids = run.under_way()["pids"]
         eventually((run.out / "private/checkpoint.records").exists)
         os.kill(pids[2], signal.SIGKILL)
         os.kill(pids[3], signal.SIGKILL)
+        brake.unlink()
         code, errors, summary = run.finish()
     assert code == 0, errors
     assert [agent["pid"] == pid for agent, pid in zip(summary["agents"], pids, strict=True)] == [
@@ -65,9 +113,9 @@ def test_a_killed_agent_comes_back_while_the_others_wait(tmp_path, unbroken):
 
 
 @pytest.mark.parametrize("engine", ["inline", "processes"])
-def test_a_file_that_cannot_grow_gives_a_clear_error_and_resumes(tmp_path, unbroken, engine):
+def test_a_file_that_cannot_grow_gives_a_clear_error_and_resumes(tmp_path, config, unbroken, engine):
     limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (30_000, 30_000))
-    with Launched(tmp_path, CONFIG, "--engine", engine, preexec_fn=limit) as run:
+    with Launched(tmp_path, config, "--engine", engine, preexec_fn=limit) as run:
         code, errors, _ = run.finish()
     assert (code, "too large" in errors, "ldpnet resume" in errors, "Traceback" in errors) == (
         1,
@@ -91,6 +139,10 @@ def test_a_secure_run_sends_its_rounds_again_unchanged_or_not_at_all(tmp_path):
     assert ldpnet.resume(tmp_path).status == "complete"
     unfinished(tmp_path)
     (tmp_path / "private/secret.key").write_bytes(bytes(32))
+    with pytest.raises(ldpnet.InputError, match=r"secret\.key does not belong"):
+        ldpnet.resume(tmp_path)
+    manifest = json.loads((tmp_path / "run.json").read_text())
+    (tmp_path / "run.json").write_text(json.dumps(manifest | {"files": {}}))  # As in the first release.
     with pytest.raises(ldpnet.RunError, match="differs from the one sent before"):
         ldpnet.resume(tmp_path)
     assert trace_bytes(tmp_path) == sent
@@ -114,6 +166,17 @@ def test_more_rounds_continue_the_same_run_and_respect_its_target(tmp_path):
         output = invoke("resume", tmp_path / horizon, "--rounds", 500)
         assert (output.exit_code, "would pass its target" in output.stderr) == (status, bool(status))
         assert summary_of(tmp_path / horizon)["agents"][0]["grid"] == grid
+
+
+@pytest.mark.parametrize(("share", "first_round"), [(0.5, 0), (0.2, 60)])
+def test_an_extended_run_averages_over_the_last_share_of_all_its_rounds(tmp_path, share, first_round):
+    config = SMALL | {"mechanism": {"kind": "gaussian", "noise": 0.5}, "runtime": {"engine": "inline"}}
+    steps = ldpnet.run(config, rounds=90, monitor={"every": 1, "history": True}).theta_history
+    ldpnet.run(config, monitor={"average": share}, out=tmp_path)
+    mean = steps[-round(90 * share) :].mean(axis=0)
+    assert ldpnet.resume(tmp_path, rounds=90).theta == pytest.approx(mean, rel=1e-12)
+    assert json.loads((tmp_path / "model.json").read_text())["theta"] == pytest.approx(mean.mean(axis=0))
+    assert resumed_from(tmp_path) == [first_round]
 
 
 @pytest.mark.parametrize(

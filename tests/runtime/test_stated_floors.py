@@ -175,4 +175,4 @@ class Local(DecentralizedSgd):
     ldpnet.run(NOISY, topology={"kind": "ring", "agents": 3}, algorithm=algorithm, out=tmp_path / "run")
     (tmp_path / "mine.py").write_text(code.format(edited))
     with pytest.raises(ldpnet.InputError, match="gradient calls"):
-        ldpnet.resume(tmp_path / "run", rounds=160)
+        ldpnet.resume(tmp_path / "run", rounds=160, run_code=True)
