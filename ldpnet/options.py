@@ -8,11 +8,12 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union
 
 from annotated_types import Ge, Gt, Le, Lt
 
+from ldpnet import limits
 from ldpnet.arrays import AgentName
 from ldpnet.errors import SettingError, did_you_mean, listing
 
-MAX_AGENTS = 100_000
-MAX_PARAMETERS = 50_000_000
+MAX_AGENTS = limits.AGENTS.most
+MAX_PARAMETERS = limits.PARAMETERS.most
 
 Positive = Annotated[float, Gt(0)]
 NonNegative = Annotated[float, Ge(0)]
