@@ -9,6 +9,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from annotated_types import Ge, Le
 
+from ldpnet import limits
 from ldpnet.arrays import AgentName, Array, Floats, Ints
 from ldpnet.assumptions import ABOUT_DATA, Assumption, Caveat
 from ldpnet.data.datasets import DataSource, Problem, Table
@@ -39,7 +40,13 @@ class Sensors(DataSource):
 
     keeps: ClassVar[frozenset[Assumption]] = ABOUT_DATA
 
+    def refuse_too_many(self, agents: int) -> None:
+        count = agents * self.dimension
+        limits.SENSOR_COORDINATES.enforce(count, "data.dimension")
+        limits.require_memory(3 * 8 * count, "data.dimension", f"making {count:,} coordinates of sensors")
+
     def load(self, model: Model, agents: list[AgentName], key: Key) -> Problem:
+        self.refuse_too_many(len(agents))
         if not isinstance(model, Mean):
             raise SettingError("model.kind", "`sensors` has no labels, so its model is `mean`")
         spread, noise = (self.bound / 4 if value is None else value for value in (self.spread, self.noise))

@@ -1,8 +1,11 @@
 """Planning from counts and bounds, with no data at hand."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
+from annotated_types import Ge, Le
+
+from ldpnet import limits
 from ldpnet.arrays import AgentName
 from ldpnet.assumptions import ABOUT_DATA, Assumption
 from ldpnet.data.datasets import BoundedSource, Problem
@@ -18,7 +21,7 @@ class Planned(BoundedSource):
 
     records: PerAgent[PositiveCount] | Literal["endless"]
     features: PositiveCount
-    classes: PositiveCount = 2
+    classes: Annotated[int, Ge(1), Le(limits.CLASSES.most)] = 2
 
     keeps: ClassVar[frozenset[Assumption]] = ABOUT_DATA
 

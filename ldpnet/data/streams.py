@@ -9,13 +9,13 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Gt, Le
 
+from ldpnet import limits
 from ldpnet.arrays import Ints
 from ldpnet.errors import SettingError
 from ldpnet.options import Count, Options
 from ldpnet.randomness import Key, rounds_per_block
 
 StreamMode = Literal["once", "resample", "poisson"]
-MAX_NUMBERS_PER_ROUND = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -123,6 +123,6 @@ class Stream(Options):
         per_round = self.per_round if self.per_round is not None else int(not whole or mode != "once")
         if initial + per_round == 0:
             raise SettingError("data.stream", "no record ever arrives; raise `initial` or `per_round`")
-        if (size is None or mode != "once") and (initial + per_round) * features > MAX_NUMBERS_PER_ROUND:
-            raise SettingError("data.stream", f"a round may bring at most {MAX_NUMBERS_PER_ROUND:,} numbers")
+        if size is None or mode != "once":
+            limits.NUMBERS_PER_ROUND.enforce((initial + per_round) * features, "data.stream")
         return Arrivals(mode, size, initial, per_round, key, agent, whole)

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from ldpnet import limits
 from ldpnet.arrays import AgentName
 from ldpnet.config.kinds import FAMILIES
 from ldpnet.config.origin import Origin
@@ -41,6 +42,10 @@ class Attack:
     method: Literal["idlg", "dlg"] = "idlg"
     iterations: int = 1000
     module: str | None = None
+
+    def __post_init__(self) -> None:
+        limits.ATTACK_ITERATIONS.enforce(self.iterations, "--iterations")
+        limits.ATTACK_WINDOW.enforce(self.window, "--window")
 
 
 @dataclass(frozen=True)
@@ -114,15 +119,15 @@ def attack(
         eavesdropper.pooled(heard, first) if plan.adaptive else eavesdropper.solve(heard, first, both=False)
     )
     held, bound = _records_in_gradient(header, plan.round), settings["data"]["bound"]
-    limits = (0.0 if len(shape) == 3 and bound == 1 else -bound, bound)  # Pixels are not negative.
+    extent = (0.0 if len(shape) == 3 and bound == 1 else -bound, bound)  # Pixels are not negative.
     if isinstance(model, Neural):
         count = held if held and held <= MOST_RECORDS else 1
         method: str = "dlg" if count > 1 else plan.method
         records = match_gradient(
-            model, estimate, count, limits, method == "dlg", plan.adaptive, plan.iterations, progress
+            model, estimate, count, extent, method == "dlg", plan.adaptive, plan.iterations, progress
         )
     else:
-        method, records = "closed form", closed_form(model, estimate, math.prod(shape), limits)
+        method, records = "closed form", closed_form(model, estimate, math.prod(shape), extent)
     return Loot(header.name, header.index, shape, method, held, estimate.rounds, records)
 
 

@@ -10,11 +10,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
+from annotated_types import Ge, Le
 from scipy import special
 
+from ldpnet import limits
 from ldpnet.arrays import Array, Floats
 from ldpnet.errors import InputError, SettingError, needing
 from ldpnet.models.base import Model, Task
@@ -32,7 +34,7 @@ class Neural(Model):
     and `outputs` the number of classes. Both default to what the data has."""
 
     shape: list[PositiveCount] | None = None
-    outputs: PositiveCount | None = None
+    outputs: Annotated[int, Ge(1), Le(limits.CLASSES.most)] | None = None
 
     task: ClassVar[Task] = "classification"
     has_optimum: ClassVar[bool] = False
@@ -152,7 +154,7 @@ class LeNet(Neural):
 class EegNet(Neural):
     """EEGNet-8,2 (Lawhern et al. 2018) with group norm. Records are [1, channel, sample], at 128 Hz."""
 
-    kernel: PositiveCount = 32
+    kernel: Annotated[int, Ge(1), Le(limits.KERNEL.most)] = 32
     dropout: Fraction = 0.5
 
     def build(self, shape: list[int], outputs: int) -> Any:

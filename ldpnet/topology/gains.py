@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from ldpnet import limits
 from ldpnet.arrays import Floats
 from ldpnet.errors import SettingError
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 GainKind = Literal["online", "exact", "none"]
 
-MAX_ONLINE_AGENTS = 1024
+MAX_ONLINE_AGENTS = limits.ONLINE_AGENTS.most
 MAX_ONLINE_ROUNDS = 2000
 SETTLED = 1e-10
 HOPELESS_GAIN = 1e100

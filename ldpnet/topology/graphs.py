@@ -8,11 +8,13 @@ import networkx as nx
 import numpy as np
 from annotated_types import Ge, Le, Len
 
+from ldpnet import limits
 from ldpnet.errors import SettingError
 from ldpnet.options import MAX_AGENTS, AgentCount, Count, Options, PositiveCount
 from ldpnet.topology.faults import Rotation
 
-MAX_EDGES = 5_000_000
+MAX_EDGES = limits.EDGES.most
+BYTES_PER_EDGE = 550
 ACYCLIC = (
     "the graph has no cycle, so no two agents reach each other and `component: largest` leaves only one. "
     "`directed: false` makes every edge go both ways"
@@ -26,8 +28,8 @@ class GraphKind(Options):
 
 
 def _limit_edges(count: float) -> None:
-    if count > MAX_EDGES:
-        raise SettingError("", f"this graph has about {count:,.0f} edges; the limit is {MAX_EDGES:,}")
+    limits.EDGES.enforce(count, "")
+    limits.require_memory(BYTES_PER_EDGE * count, "", f"a graph of {count:,.0f} edges")
 
 
 @dataclass(frozen=True, kw_only=True)

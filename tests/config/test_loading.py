@@ -63,7 +63,7 @@ BOMB = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
             BASE.replace("kind: ring, agents: 3", "edges: [[0, 1], [1, 1.5]]"),
             ":2: topology.edges.1: an agent is",
         ),
-        (BASE.replace("ring, agents: 3", "complete, agents: 90000"), "the limit is 5,000,000"),
+        (BASE.replace("ring, agents: 3", "complete, agents: 90000"), "the limit of 5,000,000"),
         ("- 1", "a config is a mapping"),
         ("", "a config is a mapping"),
         ("a: &a [*a]", "aliases expanded"),

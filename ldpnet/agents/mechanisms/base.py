@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from annotated_types import Ge, Le
 
+from ldpnet import limits
 from ldpnet.accounting.guarantee import Target
 from ldpnet.accounting.proof import Facts, NoProof, Proof
 from ldpnet.arrays import AgentName, Floats
@@ -17,7 +18,7 @@ from ldpnet.data.gradients import Combine
 from ldpnet.data.streams import Arrivals
 from ldpnet.errors import SettingError
 from ldpnet.models.base import Model
-from ldpnet.options import Options, PerAgent, Positive, PositiveCount, Probability, per_agent
+from ldpnet.options import Options, PerAgent, Positive, Probability, per_agent
 from ldpnet.records import Records
 from ldpnet.schedules import Schedule, ScheduleOptions
 
@@ -194,7 +195,7 @@ class Precision(Options):
     """Learn `layer_scales` in so many `steps` on public rows, for a mean of `bits` a parameter."""
 
     bits: Annotated[float, Ge(2), Le(8)]
-    steps: PositiveCount = 150
+    steps: Annotated[int, Ge(1), Le(limits.PRECISION_STEPS.most)] = 150
 
 
 @dataclass(frozen=True, kw_only=True)

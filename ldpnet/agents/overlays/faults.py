@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from annotated_types import Ge, Le, Len
 
+from ldpnet import limits
 from ldpnet.agents.overlays.base import Attached, OverlaySection
 from ldpnet.agents.overlays.links import FaultyLinks
 from ldpnet.agents.overlays.silence import Absence
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from ldpnet.topology.network import Network
 
 Chance = Annotated[float, Ge(0), Le(1)]
-Rounds = Annotated[int, Ge(0), Le(10_000)]
+Rounds = Annotated[int, Ge(0), Le(limits.DELAY.most)]
 Edge = Annotated[list[AgentName], Len(2, 2)]
 Pair = tuple[int, int]
 
