@@ -25,7 +25,7 @@ PUBLIC_KEYS = {
 }
 
 
-def _reporting(plan: RunPlan) -> Reporting:
+def reporting_of(plan: RunPlan) -> Reporting:
     """By default evaluations are evenly spaced, plus a fifth in geometric steps for log-log plots."""
     config, agents = plan.config, len(plan.agents)
     options, rounds = config.monitor, config.rounds
@@ -62,7 +62,7 @@ def plan_monitor(plan: RunPlan, forecast: Forecast) -> MonitorPlan:
         agents=plan.agents,
         certificates=plan.certificates,
         forecast=forecast,
-        reporting=_reporting(plan),
+        reporting=reporting_of(plan),
         metrics=list({metric.column: metric for metric in metrics}.values()),
         test=problem.test,
         target_scale=preprocessing.target.scale if preprocessing and preprocessing.target else 1.0,
