@@ -2,12 +2,13 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from ldpnet import limits
 from ldpnet.agents.mechanisms.base import Targets
 from ldpnet.config.schema import CompareOptions, SweepOptions
 from ldpnet.config.source import Source
@@ -50,11 +51,24 @@ class Comparison(Study):
         if isinstance(self.config.data, SplitSource) and self.config.data.split_seed is None:
             # Otherwise one seed's validation rows would be another's test rows.
             self.base = self.base.changed({"data.split_seed": self.config.seed}, source.name)
+        self._entries: list[Entry] = []
+        self.size = 0
         with source.locating():
-            self._entries = [entry for name in options.variants for entry in self._variant(name)]
-        self._entries += self._yardsticks()
-        tuned = sum(len(entry.candidates) > 1 for entry in self._entries)
-        self.size = len(self._entries) * options.seeds + tuned * options.trials
+            self._add(entry for name in options.variants for entry in self._variant(name))
+        yardsticks = self._yardsticks()
+        with source.locating():
+            self._add(yardsticks)
+
+    def _add(self, entries: Iterable[Entry]) -> None:
+        """One at a time, so that too many are refused before they are all made."""
+        options = self._options
+        for entry in entries:
+            trials = options.trials if len(entry.candidates) > 1 else 0
+            self.size += options.seeds + trials
+            limits.STUDY_RUNS.enforce(
+                self.size, "compare.trials" if trials > options.seeds else "compare.seeds"
+            )
+            self._entries.append(entry)
 
     def _variant(self, name: str) -> Iterator[Entry]:
         options, key = self._options, f"compare.variants.{name}"
@@ -66,7 +80,12 @@ class Comparison(Study):
         except SettingError as error:
             raise SettingError(f"{key}.tune", error.message) from None
         place = f"{self.source.places.get(key, self.source.name)}: {key}"
-        source, candidates = self.base.changed(settings, place), combinations(options.tune | own)
+        source, candidates = (
+            self.base.changed(settings, place),
+            combinations(options.tune | own, "compare.tune"),
+        )
+        if len(candidates) > 1:
+            limits.TRIALS.enforce(options.trials, "compare.trials")
         if len(candidates) > options.trials:
             chosen = np.random.default_rng(0).choice(len(candidates), options.trials, replace=False)
             candidates = [candidates[index] for index in sorted(chosen)]
@@ -84,6 +103,7 @@ class Comparison(Study):
             source = source.changed(candidates[0], place)
         deltas: list[float | None] = [*options.deltas] if isinstance(config.mechanism, Targets) else []
         budgets: list[float | None] = [*options.bits]
+        limits.STUDY_RUNS.enforce(max(1, len(deltas)) * max(1, len(budgets)), "compare")
         for delta in deltas or [None]:
             # A target ε would turn the δ into that of an (ε, δ), which is another promise.
             target = {"mechanism.target_delta": delta} if delta else {}

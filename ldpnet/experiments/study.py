@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from ldpnet import limits
 from ldpnet.accounting.guarantee import Guarantee
 from ldpnet.config.origin import Stored, file_digests
 from ldpnet.config.schema import Config
@@ -28,7 +29,6 @@ from ldpnet.records import fingerprint
 from ldpnet.store.folder import claim_folder
 from ldpnet.store.studies import UNRECORDED, Finding, Outcome, Row, StudyFolder, StudyManifest
 
-MAX_CELLS = 100_000
 EVALUATIONS = 40
 AVERAGED = (*MEASURES, "export_accuracy", "bits", "rounds", "seconds")
 
@@ -42,9 +42,8 @@ class Group:
     more: Row = field(default_factory=dict)
 
 
-def combinations(choices: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
-    if (count := math.prod(map(len, choices.values()))) > MAX_CELLS:
-        raise InputError(f"{count:,} combinations are above the limit of {MAX_CELLS:,}")
+def combinations(choices: Mapping[str, Sequence[Any]], key: str) -> list[dict[str, Any]]:
+    limits.STUDY_RUNS.enforce(math.prod(map(len, choices.values())), key)
     return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
 
 

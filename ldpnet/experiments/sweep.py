@@ -1,11 +1,13 @@
 """A grid over config keys."""
 
 import json
+import math
 
+from ldpnet import limits
 from ldpnet.config.source import Source
 from ldpnet.errors import InputError
 from ldpnet.experiments.pool import Outcomes
-from ldpnet.experiments.study import MAX_CELLS, Group, Study, combinations, validated
+from ldpnet.experiments.study import Group, Study, combinations, validated
 
 
 class Sweep(Study):
@@ -17,10 +19,11 @@ class Sweep(Study):
             raise InputError(f"{source.name} has no `sweep`; pass --over KEY=[A,B] or --seeds N")
         if "seed" in options.over:
             raise InputError("a sweep repeats every cell over seeds already; use --seeds N")
-        grid = combinations(options.over)
-        self._seeds, self.size = options.seeds, len(grid) * options.seeds
-        if self.size > MAX_CELLS:
-            raise InputError(f"{self.size:,} runs are above the limit of {MAX_CELLS:,}")
+        points = math.prod(map(len, options.over.values()))
+        self._seeds, self.size = options.seeds, points * options.seeds
+        with source.locating():
+            limits.STUDY_RUNS.enforce(self.size, "sweep.over" if points > options.seeds else "sweep.seeds")
+        grid = combinations(options.over, "sweep.over")
         self._points = [(settings, self.base.changed(settings, "sweep.over")) for settings in grid]
         for _, point in self._points:
             validated(point)
