@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Le, MinLen
 
+from ldpnet import limits
 from ldpnet.agents.algorithms.base import Algorithm
 from ldpnet.agents.algorithms.tracking import Tracking
 from ldpnet.agents.mechanisms.base import Mechanism
@@ -12,6 +13,7 @@ from ldpnet.agents.mechanisms.rounding import Rounding
 from ldpnet.agents.overlays.faults import Faults
 from ldpnet.agents.overlays.hostile import Byzantine
 from ldpnet.data.datasets import DataSource
+from ldpnet.data.named import Sensors
 from ldpnet.errors import SettingError
 from ldpnet.models.base import Model
 from ldpnet.models.catalogue import METRICS
@@ -126,7 +128,7 @@ class Config(Options):
     format: Literal[1] = 1
     seed: Annotated[int, Ge(0)] = 0
     secure: bool = False
-    rounds: PositiveCount = 1000
+    rounds: Annotated[int, Ge(1), Le(limits.ROUNDS.most)] = 1000
     topology: GraphKind | TwoGraphs
     data: DataSource
     model: Model
@@ -141,3 +143,9 @@ class Config(Options):
     runtime: RuntimeOptions = field(default_factory=RuntimeOptions)
     compare: CompareOptions | None = None
     sweep: SweepOptions | None = None
+
+    def __post_init__(self) -> None:
+        limits.GRADIENTS_PER_ROUND.enforce(self.algorithm.gradient_calls, "algorithm.local_steps")
+        # Loading would refuse it too, but only after the seconds that a large graph takes to build.
+        if isinstance(self.data, Sensors) and isinstance(agents := getattr(self.topology, "agents", 0), int):
+            self.data.refuse_too_many(agents)

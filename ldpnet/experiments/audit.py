@@ -15,6 +15,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ldpnet import limits
 from ldpnet.accounting.proofs.messages import MessageBound
 from ldpnet.accounting.tally import Tally
 from ldpnet.agents.mechanisms.base import Aims
@@ -35,13 +36,36 @@ DEFAULT_WORK = 150_000_000
 WORK_OF_A_CLAIM = 3
 NUMBERS_AT_ONCE = 20_000
 DRAWS = 1 << 19
+FEWEST_AT_ONCE = 16
+BYTES_PER_COORDINATE = 100
+BYTES_PER_SAMPLE = 16
 
 
 def audit_size(plan: RunPlan, rounds: int | None, runs: int | None) -> tuple[int, int]:
     """The rounds and runs to use: by default the start of the run, as often as takes about a minute."""
     rounds = min(plan.config.rounds, rounds or DEFAULT_ROUNDS)
     work = rounds * len(plan.agents) * len(plan.agents[0].start) * (WORK_OF_A_CLAIM if plan.claims else 1)
-    return rounds, runs or max(FEWEST_RUNS, min(DEFAULT_RUNS, DEFAULT_WORK // work))
+    runs = runs or max(FEWEST_RUNS, min(DEFAULT_RUNS, DEFAULT_WORK // work))
+    _refuse_oversized(plan, rounds, runs)
+    return rounds, runs
+
+
+def _refuse_oversized(plan: RunPlan, rounds: int, runs: int) -> None:
+    first, agents = plan.agents[0], len(plan.agents)
+    limits.AUDIT_RUNS.enforce(runs, "--runs")
+    limits.AUDIT_ROUNDS.enforce(rounds, "--rounds")
+    gradients = rounds * first.algorithm.gradient_calls
+    limits.AUDIT_ROUNDS.enforce(gradients, "algorithm.local_steps")
+    # Only there is each of a person's records followed on its own.
+    if plan.proof.observed == "records" or first.arrivals.mode == "poisson":
+        limits.AUDIT_PERSON.enforce(plan.conditions.records_per_person, "data.records_per_person")
+    coordinates = agents * len(first.start)
+    limits.AUDIT_WORK.enforce(runs * gradients * coordinates, "--runs")
+    at_once = min(runs, FEWEST_AT_ONCE) * max(agents, plan.network.theta.nnz // 2) * len(first.start)
+    limits.require_memory(
+        BYTES_PER_COORDINATE * at_once, "model", f"an audit of {at_once:,} coordinates at once"
+    )
+    limits.require_memory(BYTES_PER_SAMPLE * runs * agents, "--runs", f"{runs:,} runs of {agents:,} agents")
 
 
 def lower_limit(samples: Floats, level: float, span: float = 1.0) -> float:
@@ -94,7 +118,8 @@ def audit(
         raise InputError(f"there is no δ to audit: {reason}")
     if plan.proof.observed is None:
         raise InputError("there is no δ to audit: nothing is sent")
-    at_once, batches = max(16, NUMBERS_AT_ONCE // (len(plan.agents) * len(plan.agents[0].start))), []
+    at_once = max(FEWEST_AT_ONCE, NUMBERS_AT_ONCE // (len(plan.agents) * len(plan.agents[0].start)))
+    batches = []
     with np.errstate(all="ignore"):
         for first in range(0, runs, at_once):
             key, others = (

@@ -8,9 +8,11 @@ import numpy as np
 from ldpnet.arrays import Floats
 from ldpnet.assumptions import is_built_in
 from ldpnet.errors import SettingError, listing
+from ldpnet.planning.footprint import refuse_too_large_for_memory
 from ldpnet.planning.plan import RunPlan
 from ldpnet.planning.stability import FATAL_GROWTH, WORRYING_GROWTH, Parabolas
 from ldpnet.planning.steps import measured_curvature
+from ldpnet.records import Absent
 from ldpnet.schedules import PowerLaw
 
 
@@ -26,7 +28,16 @@ def check_plan(plan: RunPlan) -> list[str]:
             hint = "To run it anyway, set algorithm.allow_unstable: true"
             raise SettingError(error.key, f"{error.message}. {hint}") from None
         warnings.append(str(error))
-    return [*warnings, *algorithm.schedule_warnings(public), *_streams(plan)]
+    return [*warnings, *algorithm.schedule_warnings(public), *_streams(plan), *_memory(plan)]
+
+
+def _memory(plan: RunPlan) -> Iterator[str]:
+    """A config may be checked here for a larger machine."""
+    try:
+        if not isinstance(plan.agents[0].shard, Absent):
+            refuse_too_large_for_memory(plan)
+    except SettingError as error:
+        yield f"`run` would be refused: {error}"
 
 
 def _growth(plan: RunPlan) -> Iterator[str]:

@@ -19,6 +19,7 @@ from ldpnet.transport.wire import encode, pack_part
 
 SIZE_SAMPLES = 16
 SIZED_AGENTS = 32
+SIZED_COORDINATES = 1 << 16
 
 
 def forecast(plan: RunPlan) -> Forecast:
@@ -91,7 +92,7 @@ def _agent_trace_bytes(plan: AgentPlan) -> float:
     header_bytes = 600
     breaks = [channel.rounds for channel in plan.channels if channel.rounds and channel.rounds < plan.rounds]
     edges = np.unique([*np.linspace(0, plan.rounds, SIZE_SAMPLES + 1).astype(int), *breaks]).tolist()
-    total = 0.0
+    total, thinning = 0.0, max(1, len(plan.start) // SIZED_COORDINATES)
     for start, stop in pairwise(edges):
         t = (start + stop) // 2
         parts = []
@@ -103,7 +104,8 @@ def _agent_trace_bytes(plan: AgentPlan) -> float:
                 if channel.private and plan.mechanism.uniforms:
                     grid = plan.grid.values(t, t + 1).item() if plan.grid else 1.0
                     grid *= plan.mechanism.grid_scale(channel.name)
-                parts.append(pack_part(number, grid, np.full(channel.width, min(1 / (grid or 1), 2.0**40))))
+                numbers = np.full(max(1, channel.width // thinning), min(1 / (grid or 1), 2.0**40))
+                parts.append(pack_part(number, grid, numbers))
         frames = [encode(plan.index, t, [p for p in parts if p[0] in a.channels]) for a in audiences(plan)]
         total += (stop - start) * len(record((t, frames)))
-    return header_bytes + total
+    return header_bytes + total * thinning

@@ -17,6 +17,7 @@ FATAL_GROWTH = 1e6
 CHUNK = 100
 MOST_ROUNDS = 20_000
 MOST_WORK = 30_000_000
+MOST_GRADIENTS = 400_000
 
 
 @dataclass(frozen=True)
@@ -30,22 +31,22 @@ class Parabolas:
     curvature: tuple[float, ...]
     rounds: int
 
-    def growth(self) -> float:
-        """The factor by which an error in θ grows at its peak."""
+    def growth(self, enough: float = np.inf) -> float:
+        """The factor by which an error in θ grows at its peak, or the first that is more than `enough`."""
         # The seeds of a sweep ask the same. Code from outside may hold anything, so it is not remembered.
         remembered = is_built_in(self.algorithm, *self.algorithm.phases)
-        return _remembered_growth(self) if remembered else _growth(self)
+        return _remembered_growth(self, enough) if remembered else _growth(self, enough)
 
     def bearable_step(self) -> float | None:
         """The first of `step.initial`, its half, its quarter, ... under which errors hardly grow."""
         for halvings in range(24):
             step = replace(self.step, initial=float(f"{self.step.initial / 2**halvings:.2g}"))
-            if replace(self, step=step).growth() <= HARMLESS_GROWTH:
+            if replace(self, step=step).growth(HARMLESS_GROWTH) <= HARMLESS_GROWTH:
                 return step.initial
         return None
 
 
-def _growth(trial: Parabolas) -> float:
+def _growth(trial: Parabolas, enough: float) -> float:
     """Runs the update itself on one coordinate, until the error is falling for good."""
     algorithm, network, gains, step = trial.algorithm, trial.network, trial.gains, trial.step
     curvature: Floats = np.array(trial.curvature)[:, None]
@@ -60,6 +61,7 @@ def _growth(trial: Parabolas) -> float:
     state = algorithm.start(signs[:, None], position)
     peak = previous = 1.0
     last = min(trial.rounds, MOST_ROUNDS, max(2 * CHUNK, MOST_WORK // (network.theta.nnz + network.psi.nnz)))
+    last = min(last, max(1, MOST_GRADIENTS // max(1, algorithm.gradient_calls)))
     may_stop = max(2 * CHUNK, gains[0].constant_from or 0, 4 * size) if isinstance(step, PowerLaw) else last
 
     def gradient(theta: Floats) -> Floats:
@@ -85,7 +87,7 @@ def _growth(trial: Parabolas) -> float:
             if not largest < 1e100:
                 return np.inf
             peak = max(peak, largest)
-            if start >= may_stop and largest <= max(previous, 1e-9):
+            if peak > enough or (start >= may_stop and largest <= max(previous, 1e-9)):
                 break
             previous = largest
     return peak
