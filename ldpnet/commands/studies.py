@@ -78,7 +78,7 @@ def run_study(
     kind: str, source: "Source", out: Path | None, stem: str, jobs: int | None, engine: str | None
 ) -> None:
     from ldpnet.experiments.compare import Comparison
-    from ldpnet.experiments.pool import Outcomes, RayWorkers, Workers
+    from ldpnet.experiments.pool import Outcomes, RayWorkers, Workers, refuse_too_many_jobs
     from ldpnet.experiments.sweep import Sweep
     from ldpnet.views.audit import progress_bar
     from ldpnet.views.study import describe_study
@@ -86,6 +86,9 @@ def run_study(
     study = Sweep(source) if kind == "sweep" else Comparison(source)
     runtime = study.config.runtime
     on_ray = (engine or runtime.engine) == "ray"
+    if jobs and not on_ray:
+        refuse_too_many_jobs(min(jobs, study.size))
+    folder = study.open(out, stem)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with study.open(out, stem) as folder:
         for warning in study.warnings:

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
+from ldpnet import limits
 from ldpnet.experiments.cells import Cell, run_cell, run_in_folder
 from ldpnet.experiments.stacking import run_family
 from ldpnet.planning.plan import RunPlan
@@ -18,6 +19,11 @@ from ldpnet.store.studies import Outcome, StudyFolder
 
 Runner = Callable[[Sequence[Cell]], Iterator[tuple[Cell, Outcome]]]
 MOST_CELLS_AT_ONCE = 64
+WORKER_BYTES = 80 << 20
+
+
+def refuse_too_many_jobs(jobs: int) -> None:
+    limits.require_memory(WORKER_BYTES * jobs, "--jobs", f"{jobs:,} jobs", limits.machine_memory())
 
 
 class Outcomes:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ldpnet import limits
 from ldpnet.arrays import AgentName, Floats
 from ldpnet.config.examples import read_config
 from ldpnet.config.source import Source
@@ -36,6 +37,8 @@ def _copy(value: Any) -> Any:
 
 def _tabulate(schedule: Callable[[int], float] | Sequence[float], rounds: int, name: str) -> Floats:
     """The accountant and the agents then use the very same numbers."""
+    if callable(schedule):
+        limits.TABULATED_ROUNDS.enforce(rounds, name)
     values = [schedule(t) for t in range(rounds)] if callable(schedule) else schedule
     try:
         table = np.array(values, dtype=float)

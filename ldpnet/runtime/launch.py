@@ -18,6 +18,7 @@ from ldpnet.config.validate import to_plain
 from ldpnet.data.followed import Followed
 from ldpnet.errors import InputError, RunError
 from ldpnet.planning import provenance
+from ldpnet.planning.footprint import refuse_too_large_for_memory
 from ldpnet.planning.forecast import forecast
 from ldpnet.planning.observation import plan_monitor, trace_headers
 from ldpnet.planning.outlook import Forecast
@@ -96,6 +97,7 @@ def refuse_unrunnable(plan: RunPlan) -> None:
             f"{agents:,} agent processes take {needed:,} open files, and this system allows {limit:,}; "
             "raise that with `ulimit -Hn`, or use --engine inline"
         )
+    refuse_too_large_for_memory(plan)
 
 
 def session_in(folder: RunFolder, plan: RunPlan, outlook: Forecast) -> Session:

@@ -23,6 +23,7 @@ from ldpnet.planning import provenance
 from ldpnet.planning.forecast import forecast
 from ldpnet.planning.outlook import Forecast
 from ldpnet.planning.plan import RunPlan
+from ldpnet.planning.sizes import refuse_oversized
 from ldpnet.planning.targets import with_budgets, with_frozen_targets
 from ldpnet.runtime.launch import Launch, refuse_unrunnable, session_in
 from ldpnet.runtime.rebuild import AT_REST, has_its_settings, move_since, rebuild
@@ -62,6 +63,8 @@ def resumed_run(
         if ended and ended.summary.status == "complete" and rounds == ended.summary.rounds:
             yield None
             return
+        if rounds > manifest.forecast.rounds:
+            refuse_oversized(plan)
         refuse_unrunnable(plan)
         plan = with_frozen_targets(with_budgets(plan), extended=rounds > manifest.forecast.rounds)
         session, notes = _continued(folder, plan, manifest, ended)
