@@ -1,10 +1,12 @@
 """Commands that read a trace."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ldpnet import limits
 from ldpnet.commands.shared import PATH, log_format_option, run_code_option
 from ldpnet.errors import InputError, RunError
 from ldpnet.views import text
@@ -45,6 +47,9 @@ def replay(
         if start or stop or agents or edges or as_json:
             raise InputError("--verify checks the whole trace, and takes no filter and no --json")
         return _verify(path, run_code)
+    limits.ROUNDS.enforce(start, "--from")
+    if speed and not 0.001 <= speed < math.inf:
+        raise InputError("--speed is a finite number from 0.001 up, or 0 for as fast as possible")
     trace = Replay(path, agents, edges)
     if as_json:
         shown = dump(trace, text.stdout(), start, stop)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from annotated_types import Ge, Le
+from annotated_types import Ge, Gt, Le
 
 from ldpnet import limits
 from ldpnet.accounting.guarantee import Target
@@ -155,7 +155,7 @@ class Targets(Encoder):
 class EpsilonTargets(Targets):
     """As `target_delta` and `budget`, for ε."""
 
-    target_epsilon: PerAgent[Positive] | None = None
+    target_epsilon: PerAgent[Annotated[float, Gt(0), Le(limits.EPSILON.most)]] | None = None
     epsilon_budget: PerAgent[Positive] | None = None
 
     def _level(self, target_delta: float | None) -> float:
