@@ -148,6 +148,7 @@ def outcome_of(summary: Summary, evaluations: Sequence[Evaluation]) -> Outcome:
     return replace(
         privacy,
         **measures,
+        diverged=summary.diverged is not None,
         rounds=summary.rounds,
         seconds=summary.seconds,
         bits=float(bits[-1]),

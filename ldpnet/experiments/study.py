@@ -83,6 +83,10 @@ class Study:
     def groups(self, outcomes: Outcomes) -> list[Group]:
         raise NotImplementedError
 
+    def subjects(self, findings: Sequence[Finding]) -> Sequence[Finding]:
+        """The rows that the user asked about."""
+        return findings
+
     @contextmanager
     def open(self, out: Path | None, stem: str) -> Iterator[StudyFolder]:
         """A new folder, or one in which this very study was begun. No other command may write it."""
@@ -144,6 +148,7 @@ def _differences(out: Path, stored: StudyManifest, now: StudyManifest) -> list[s
     return [f"its files are the same, but its earlier runs read or dealt them otherwise, with {upgraded}"]
 
 
+@np.errstate(over="ignore", invalid="ignore")  # The figures of runs that diverged may be near the largest.
 def interval(values: Sequence[float]) -> tuple[float, float, float]:
     """The mean and its 95 % confidence interval, by Student's t."""
     count, mean = len(values), float(np.mean(values)) if values else math.nan
@@ -176,6 +181,7 @@ def _finding(group: Group, outcomes: Sequence[Outcome]) -> Finding:
     row["records_per_person"] = guarantee.records_per_person if guarantee else None
     row["simulation"] = guarantee.simulation if guarantee else None
     row["caveats"] = " ".join(caveat.text for caveat in guarantee.caveats) if guarantee else None
+    row["diverged"] = sum(outcome.diverged for outcome in done)
     return Finding(labels=group.labels, row=row, cells=[cell.id for cell in group.cells], guarantee=guarantee)
 
 

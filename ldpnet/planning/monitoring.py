@@ -7,6 +7,7 @@ from typing import Self
 from ldpnet.accounting.proof import Certificate
 from ldpnet.agents.plan import AgentPlan
 from ldpnet.models.metrics import COLUMNS, Metric
+from ldpnet.planning.magnitudes import Magnitudes
 from ldpnet.planning.outlook import Forecast, ModelCard
 from ldpnet.records import Absent, Records
 
@@ -45,6 +46,7 @@ class MonitorPlan:
     events: Sequence[tuple[int, str]]
     card: ModelCard
     engine: str
+    magnitudes: Magnitudes
 
     @property
     def added_metrics(self) -> list[str]:

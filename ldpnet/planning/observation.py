@@ -8,6 +8,7 @@ import numpy as np
 
 from ldpnet.config.validate import to_plain
 from ldpnet.models.metrics import STANDARD, Heterogeneity
+from ldpnet.planning.magnitudes import Magnitudes
 from ldpnet.planning.monitoring import MonitorPlan, Reporting
 from ldpnet.planning.outlook import Forecast, ModelCard
 from ldpnet.planning.plan import RunPlan
@@ -71,6 +72,7 @@ def plan_monitor(plan: RunPlan, forecast: Forecast) -> MonitorPlan:
         events=plan.events,
         card=card,
         engine=config.runtime.engine,
+        magnitudes=Magnitudes.of(plan.agents),
     )
 
 

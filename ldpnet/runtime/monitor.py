@@ -11,6 +11,7 @@ from ldpnet.arrays import Array, Floats
 from ldpnet.models.metrics import STANDARD, Metric, Moment
 from ldpnet.models.objective import Objective
 from ldpnet.runtime.accountant import Accountant, Worked
+from ldpnet.runtime.divergence import find_divergence
 from ldpnet.runtime.export import export_models, scores_of
 from ldpnet.runtime.session import Ending, Session
 from ldpnet.runtime.summary import summarize
@@ -169,6 +170,12 @@ class Monitor:
         largest = max(float(own["heterogeneity"][honest].max()) for own in evaluations) if measured else None
         return replace(summary, rounds_to_gap=next(reached, None), heterogeneity=largest)
 
+    def _with_divergence(self, summary: Summary, latest: Snapshot) -> Summary:
+        assert self._evaluation is not None
+        if diverged := find_divergence(self._plan, latest.vectors["theta"], self._evaluation, self.recorder):
+            self._warn(str(diverged))
+        return replace(summary, diverged=diverged)
+
     def finish(self, ending: Ending) -> Summary:
         latest, exact, shared, scores = self._latest, None, None, list[dict[str, float]]()
         released = [None if agent in ending.restarted else count for agent, count in enumerate(self.released)]
@@ -189,6 +196,6 @@ class Monitor:
                     self._keep_states(latest)
                 summary = self._with_milestones(self._with_traffic(summary, latest))
                 exact, shared, export = export_models(self._plan, latest, summary)
-                summary = replace(summary, export=export)
+                summary = self._with_divergence(replace(summary, export=export), latest)
         self.recorder.finish(summary, exact, shared)
         return summary

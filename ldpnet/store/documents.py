@@ -14,6 +14,7 @@ from ldpnet.arrays import AgentName
 from ldpnet.assumptions import Caveat, CaveatKind
 from ldpnet.errors import InputError
 from ldpnet.planning.outlook import AgentForecast, Forecast, ModelCard
+from ldpnet.store.divergence import Divergence
 from ldpnet.store.files import FORMAT, Json, plain, read_json
 from ldpnet.store.folder import RunFolder
 from ldpnet.store.parsing import parse
@@ -186,6 +187,7 @@ class Summary(Scores):
     failed_agent: AgentName | None = None
     failed_round: int | None = None
     resumable: bool = False
+    diverged: Divergence | None = None
     rounds: int
     seconds: float = 0.0
     rounds_per_second: float | None = None

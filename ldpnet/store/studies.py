@@ -45,6 +45,7 @@ class Outcome:
     """One run of a study, or its `error`. Scores are means over the honest agents, and bounds their worst."""
 
     error: str | None = None
+    diverged: bool = False
     rounds: int = 0
     seconds: float | None = None
     bits: float = 0.0
