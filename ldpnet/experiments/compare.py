@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,20 +10,23 @@ import numpy as np
 
 from ldpnet import limits
 from ldpnet.agents.mechanisms.base import Targets
-from ldpnet.config.schema import CompareOptions, SweepOptions
+from ldpnet.config.schema import CompareOptions, Config, SweepOptions
 from ldpnet.config.source import Source
 from ldpnet.config.validate import to_plain, validate_options
 from ldpnet.data.datasets import SplitSource
+from ldpnet.data.supplied import Supplied
 from ldpnet.errors import InputError, SettingError
 from ldpnet.experiments.cells import Cell
 from ldpnet.experiments.pool import Outcomes
 from ldpnet.experiments.study import Group, Study, combinations, validated
-from ldpnet.planning.compiling import network_of
+from ldpnet.planning.compiling import compile_config, network_of
 from ldpnet.planning.prepare import prepare
-from ldpnet.store.studies import Outcome, Row
+from ldpnet.planning.sizes import refuse_oversized
+from ldpnet.store.studies import Finding, Outcome, Row
 
 ALONE, CENTRAL = "alone", "central"
 TUNING_SEEDS = 1_000_000
+LONG_ROUNDS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,8 @@ class Comparison(Study):
                 )
         if len(candidates) == 1:
             source = source.changed(candidates[0], place)
+        if config.rounds > LONG_ROUNDS and not options.bits:
+            _refuse_oversized(source, config)
         deltas: list[float | None] = [*options.deltas] if isinstance(config.mechanism, Targets) else []
         budgets: list[float | None] = [*options.bits]
         limits.STUDY_RUNS.enforce(max(1, len(deltas)) * max(1, len(budgets)), "compare")
@@ -153,6 +158,9 @@ class Comparison(Study):
             for index, candidate in enumerate(entry.candidates if count > 1 else ())
         ]
 
+    def subjects(self, findings: Sequence[Finding]) -> Sequence[Finding]:
+        return [finding for finding in findings if finding.labels["variant"] not in (ALONE, CENTRAL)]
+
     def groups(self, outcomes: Outcomes) -> list[Group]:
         trials = [self._trials(entry) for entry in self._entries]
         outcomes.run([cell for own in trials for cells in own for cell in cells])
@@ -165,6 +173,16 @@ class Comparison(Study):
             labels: Row = {"variant": entry.variant, "target_delta": entry.delta, "bit_budget": entry.bits}
             groups.append(Group(labels, cells, {"tuned": json.dumps(chosen) if chosen else None}))
         return groups
+
+
+def _refuse_oversized(source: Source, config: Config) -> None:
+    """Its cells would fail at once, but the yardsticks have no δ, and would run all those rounds."""
+    try:
+        plan = compile_config(config, Supplied())
+    except InputError:
+        return  # Its cells will say what is wrong.
+    with source.locating():
+        refuse_oversized(plan)
 
 
 def _merit(outcome: Outcome) -> float:

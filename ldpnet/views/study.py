@@ -34,6 +34,23 @@ def _added(row: Mapping[str, Any]) -> list[str]:
     return [name for name in row if name.startswith("metric ") and f"{name}_high" in row]
 
 
+def _seeds(row: Mapping[str, Any]) -> str:
+    mishaps = (f"{row[name]} {name}" for name in ("diverged", "failed") if row.get(name))
+    return ", ".join([str(row["seeds"]), *mishaps])
+
+
+def _bad_news(rows: Sequence[Mapping[str, Any]]) -> Iterator[Text]:
+    done, failed, diverged = (
+        sum(row.get(name) or 0 for row in rows) for name in ("seeds", "failed", "diverged")
+    )
+    if diverged:
+        yield Text(f"{diverged:,} of {done + failed:,} runs diverged, and they are in the means.", "bold red")
+    if failed:
+        yield Text(f"{failed:,} of {done + failed:,} runs failed, and the means leave them out.", "bold red")
+    for error in dict.fromkeys(row["error"] for row in rows if row["error"]):
+        yield Text(text.safe(f"Failed: {error}"), "red")
+
+
 def study_cells(findings: Sequence[Finding]) -> tuple[list[str], list[list[str]]]:
     """Titles and rows of text."""
     rows: list[Mapping[str, Any]] = [finding.row for finding in findings]
@@ -54,7 +71,7 @@ def study_cells(findings: Sequence[Finding]) -> tuple[list[str], list[list[str]]
             text.delta(row["delta"]),
             *(measured(row, name) for name in measures),
             text.size(row["bits"] / 8) if _known(row["bits"]) and row.get("variant") != "central" else "–",
-            f"{row['seeds']}, {row['failed']} failed" if row["failed"] else str(row["seeds"]),
+            _seeds(row),
         ]
         for row in rows
     ]
@@ -81,8 +98,7 @@ def study_notes(findings: Sequence[Finding]) -> Iterator[Text]:
         yield Text(
             text.safe(f"The {name} gave no figure in some runs; `ldpnet run` shows its errors."), "yellow"
         )
-    for error in dict.fromkeys(finding.row["error"] for finding in findings if finding.row["error"]):
-        yield Text(text.safe(f"Failed: {error}"), "red")
+    yield from _bad_news([finding.row for finding in findings])
 
 
 def describe_study(findings: Sequence[Finding], folder: StudyFolder) -> RenderableType:

@@ -146,6 +146,8 @@ def describe_forecast(outlook: Forecast) -> RenderableType:
 
 def summary_headline(summary: Summary) -> Text:
     facts = [f"{summary.status.capitalize()} after {summary.rounds:,} rounds"]
+    if summary.diverged:
+        facts.append("but DIVERGED" if summary.status == "complete" else "and DIVERGED")
     if summary.rounds_per_second:
         facts.append(f"{summary.rounds_per_second:,.0f} rounds/s")
     if summary.bits_per_coordinate:
@@ -154,10 +156,18 @@ def summary_headline(summary: Summary) -> Text:
         facts[-1] += f" (entropy {entropy:.3g})"
     if summary.malformed_frames:
         facts.append(f"{summary.malformed_frames:,} malformed frames dropped")
-    return Text(", ".join(facts) + ".", "bold" if summary.status == "complete" else "bold red")
+    is_sound = summary.status == "complete" and not summary.diverged
+    return Text(", ".join(facts) + ".", "bold" if is_sound else "bold red")
+
+
+def summary_error(summary: Summary) -> Iterator[Text]:
+    if summary.error:
+        yield Text(text.safe(f"Error: {summary.error}."), "red")
 
 
 def summary_words(summary: Summary) -> Iterator[Text]:
+    if summary.diverged:
+        yield Text(f"Warning: {summary.diverged}.", "bold red")
     if summary.heterogeneity is not None:
         yield Text(f"Heterogeneity: ζ² reached {text.number(summary.heterogeneity)} at the points evaluated.")
     if summary.rounds_to_gap is not None:
