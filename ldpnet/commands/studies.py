@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ldpnet.commands.shared import PATH, config_source, overrides_option
-from ldpnet.errors import InputError
+from ldpnet.errors import InputError, RunError
 from ldpnet.views import text
 
 if TYPE_CHECKING:
@@ -106,7 +106,8 @@ def run_study(
             text.stderr().line(text.safe(f"Interrupted. To go on: {going_on}"))
             raise
     text.stdout().console().print(describe_study(findings, folder))
-    sys.exit(0 if any(finding.row["seeds"] for finding in findings) else 1)
+    if not any(finding.row["seeds"] for finding in study.subjects(findings)):
+        raise RunError(f"every run that the {study.kind} is about has failed")
 
 
 @click.command()
