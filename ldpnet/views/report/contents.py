@@ -77,7 +77,7 @@ def _run(folder: RunFolder) -> Contents:
         ]
     return Contents(
         f"Run: {summary.method}",
-        [tables.summary_headline(summary), *tables.summary_words(summary)],
+        [tables.summary_headline(summary), *tables.summary_error(summary), *tables.summary_words(summary)],
         tables.summary_cells(summary),
         figures,
         "ldpnet run config.yaml",

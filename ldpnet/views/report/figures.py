@@ -20,6 +20,8 @@ COLOURS = ("#332288", "#CC6677", "#117733", "#88CCEE", "#AA4499", "#999933", "#4
 MARKERS = "osD^vPX<>*"
 YARDSTICKS = {"alone": ":", "central": "--"}
 MOST_NAMED = 14
+# The ticks of an axis overflow long before its values do.
+LARGEST_DRAWN = 1e100
 LABELS = {
     "round": "rounds",
     "bits": "bits sent by all agents",
@@ -73,7 +75,7 @@ def curves(
 ) -> Figure | None:
     """One line for each value of `by`. The gap is drawn log-log, with its fitted rate."""
     table = table[[by, x, y, *filter(None, [limit])]].replace(np.inf, np.nan).dropna(subset=[x, y])
-    table = table[(table[x] > 0) & ((table[y] > 0) | (y != "gap"))]
+    table = table[(table[x] > 0) & ((table[y] > 0) | (y != "gap")) & (table[y].abs() < LARGEST_DRAWN)]
     if table.empty:
         return None
     wide = y == "gap" or (y == "delta_bound" and table[y].max() > 10)
@@ -113,6 +115,7 @@ def intervals(
     columns = [by, x, y, f"{y}_low", f"{y}_high"]
     table = table[columns].dropna(subset=[x, y])
     levels = table[:0] if levels is None else levels[columns].dropna(subset=[y])
+    table, levels = (own[own[y].abs() < LARGEST_DRAWN] for own in (table, levels))
     if table.empty:
         return None
     numeric = pd.api.types.is_numeric_dtype(table[x])
