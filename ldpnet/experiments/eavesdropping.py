@@ -10,16 +10,28 @@ from itertools import islice
 
 import numpy as np
 
-from ldpnet.arrays import Floats
+from ldpnet.agents.overlays.hostile import LARGEST_PAYLOAD
+from ldpnet.arrays import Array, Floats
 from ldpnet.errors import InputError
+from ldpnet.records import LARGEST_PARAMETER
 from ldpnet.schedules import PowerLaw, Schedule, Tabulated
 from ldpnet.store.replay import Message, Replay
 from ldpnet.transport.header import Settings, TraceHeader
+from ldpnet.transport.wire import Part
 
 SOLVED = ("tracking", "dsgd", "weakening")
 # The variance that each mechanism adds, in squared grid steps. Plain rounding averages 1/6.
 VARIANCES = {"smooth": 1 / 4, "laplace": 8 + 1 / 12, "gaussian_messages": 4 + 1 / 12}
 DRIFT_LIMIT = 2.0
+
+
+class NothingToRecover(InputError):
+    """Why one agent's messages give no record. Those of other agents still may."""
+
+
+def require_finite(*arrays: Array) -> None:
+    if not all((np.abs(array) <= LARGEST_PARAMETER).all() for array in arrays):
+        raise NothingToRecover("its messages lead to numbers that are too large to compute with")
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,14 @@ def _schedule(stored: Settings) -> Schedule:
     return Tabulated(**stored) if "table" in stored else PowerLaw(**stored)
 
 
+def _usable(message: Message, width: int, largest: float) -> dict[str, Part]:
+    """Its θ and ψ, or nothing if either has the wrong length or is too large."""
+    named = ((message.channels[part.channel], part) for part in message.frame.parts)
+    parts = {name: part for name, part in named if name in ("theta", "psi")}
+    fit = (len(p.numbers) == width and np.abs(p.values()).max() <= largest for p in parts.values())
+    return parts if all(fit) else {}
+
+
 class Eavesdropper:
     def __init__(self, replay: Replay, header: TraceHeader) -> None:
         self._replay, self._header = replay, header
@@ -59,46 +79,46 @@ class Eavesdropper:
         if senders - {other.index for other in replay.headers}:
             raise InputError(f"the attack needs the traces of all who send to agent {header.name}")
 
-    def listen(self, first: int, rounds: int) -> list[Overheard]:
-        """The `rounds` rounds from `first` on in which the victim sent anything, and one more."""
+    def listen(self, first: int, rounds: int, width: int) -> list[Overheard]:
+        """The `rounds` rounds from `first` on in which the victim sent anything, and one more.
+
+        θ has `width` coordinates.
+        """
         heard = list(
-            islice((own for t, own in enumerate(self._rounds()) if t >= first and own.sent), rounds + 1)
+            islice((own for t, own in enumerate(self._rounds(width)) if t >= first and own.sent), rounds + 1)
         )
         if len(heard) < 2:
-            raise InputError(
-                f"the trace has fewer than two messages of agent {self._header.name} from round {first} on"
+            raise NothingToRecover(
+                f"the trace has fewer than two usable messages of it from round {first} on"
             )
         return heard
 
-    def _rounds(self) -> Iterator[Overheard]:
+    def _rounds(self, width: int) -> Iterator[Overheard]:
         header, equations = self._header, self._equations
         step, gain = _schedule(equations.step), _schedule(equations.gain)
         share = VARIANCES.get(header.settings["mechanism"]["kind"], 1 / 6)
         unheard = {"theta": 0.0 if equations.start is None else equations.start, "psi": 0.0}
         latest: dict[tuple[int, str], tuple[int, Floats]] = {}
         under_way: dict[int, list[Message]] = {}
+        own_size = 1.0
         for t, messages in enumerate(self._replay.rounds()):
             sent: dict[str, tuple[Floats, float]] = {}
             for message in messages:
                 if message.sender == header.name:
-                    sent |= {
-                        message.channels[p.channel]: (
-                            p.values(),
-                            0.0 if p.grid is None else share * float(np.square(p.grid).mean()),
-                        )
-                        for p in message.frame.parts
-                    }
+                    for name, part in _usable(message, width, LARGEST_PARAMETER).items():
+                        variance = 0.0 if part.grid is None else share * float(np.square(part.grid).mean())
+                        sent[name] = part.values(), variance
+                        own_size = max(own_size, float(np.abs(part.values()).max()))
                 elif header.name in message.receivers:
                     for delay in message.delays[message.receivers.index(header.name)]:
                         under_way.setdefault(t + delay, []).append(message)
+            # Among hostile agents the victim drops huge payloads. The trace does not say whether there are
+            # any, but a victim that sends such values itself is not dropping them.
+            largest = LARGEST_PAYLOAD if own_size < LARGEST_PAYLOAD / 1000 else LARGEST_PAYLOAD * own_size
             for message in under_way.pop(t, ()):
-                for part in message.frame.parts:
-                    if (
-                        message.round
-                        > latest.get(place := (message.frame.sender, message.channels[part.channel]), (-1,))[
-                            0
-                        ]
-                    ):
+                for name, part in _usable(message, width, largest).items():
+                    place = message.frame.sender, name
+                    if place not in latest or message.round > latest[place][0]:
                         latest[place] = message.round, part.values()
             mixed = {
                 name: np.asarray(
@@ -138,7 +158,9 @@ class Eavesdropper:
                 residuals.append(own.sent[name][0] - path[name][0])
                 variances.append(own.sent[name][1])
         precision = 1 / np.sqrt(variances) if min(variances) > 0 else np.ones(len(rows))
-        solver = np.linalg.pinv(np.array(rows) * precision[:, None], rcond=1e-12) * precision
+        weighted = np.array(rows) * precision[:, None]
+        require_finite(weighted)
+        solver = np.linalg.pinv(weighted, rcond=1e-12) * precision
         solved = solver @ np.array(residuals)
         if self._header.settings["algorithm"].get("gradient_at") == "broadcast" and "theta" in available:
             points = [own.sent["theta"][0] for own in heard[:-1]]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import optimize
 
 from ldpnet.arrays import Floats
-from ldpnet.experiments.eavesdropping import Estimate
+from ldpnet.experiments.eavesdropping import Estimate, require_finite
 from ldpnet.models.base import Model
 from ldpnet.models.convex import LeastSquares, LinearModel, Logistic
 from ldpnet.models.neural import Neural
@@ -22,6 +22,7 @@ SMOOTHNESS = 5.0
 def closed_form(model: Model, estimate: Estimate, features: int, limits: tuple[float, float]) -> Records:
     """A linear model's gradient is residual ⊗ x, and the intercept's entry shows the scale."""
     gradient = estimate.gradient - model.l2 * estimate.theta
+    require_finite(gradient, estimate.theta)
     if not isinstance(model, LinearModel):
         return Records(np.clip(estimate.theta - gradient, *limits)[None], np.zeros(1))
     left, values, right = np.linalg.svd(gradient.reshape(-1, features + model.intercept), full_matrices=False)
@@ -32,7 +33,9 @@ def closed_form(model: Model, estimate: Estimate, features: int, limits: tuple[f
         label = estimate.theta @ row - residual[0]
     else:
         label = int(residual[0] < 0) if isinstance(model, Logistic) else residual.argmin()
-    return Records(np.clip(row[:features], *limits)[None], np.array([label]))
+    records = Records(np.clip(row[:features], *limits)[None], np.array([label]))
+    require_finite(records.features, records.labels)
+    return records
 
 
 def match_gradient(
@@ -80,6 +83,7 @@ def match_gradient(
     free = count * model.outputs * guess_labels
     start = np.append(np.clip(np.random.default_rng(0).normal(0.1, 0.1, size), *limits), np.zeros(free))
     with seeded(0):
+        require_finite(*map(np.asarray, mismatch(start)))
         found = optimize.minimize(
             mismatch,
             start,

@@ -8,7 +8,7 @@ from ldpnet.store.files import Json
 from ldpnet.views import text
 
 
-def describe_attack(agents: list[Json], folder: str) -> RenderableType:
+def describe_attack(agents: list[Json], skipped: list[Json], folder: str) -> RenderableType:
     rows = [
         [
             text.safe(agent["id"]),
@@ -29,6 +29,7 @@ def describe_attack(agents: list[Json], folder: str) -> RenderableType:
         )
     return Group(
         text.table(titles, rows),
+        *(Text(text.safe(f"Nothing from agent {own['id']}: {own['reason']}."), "yellow") for own in skipped),
         *(Text(note, "dim") for note in notes),
         Text(text.safe(f"Results: {folder}")),
     )
