@@ -155,14 +155,20 @@ def attack(
         raise InputError(f"{trace} is not the trace of the run in {scorer.path}")
     run = rebuild(scorer, run_code=run_code) if scorer else None
     with progress_bar("attacking", len(headers) * plan.iterations) as advance:
-        loots = [experiment.attack(trace, header, plan, advance) for header in headers]
+        loots, skipped = experiment.attack_each(trace, headers, plan, advance)
     if scorer and run:
         loots = [experiment.scored(loot, run, scorer, round_) for loot in loots]
     folder, found = AttackFolder(claim_folder(out, "attack")), [loot.as_json() for loot in loots]
-    result = {"format": FORMAT, "round": round_, "adaptive": plan.adaptive, "agents": found}
+    result = {
+        "format": FORMAT,
+        "round": round_,
+        "adaptive": plan.adaptive,
+        "agents": found,
+        "skipped": skipped,
+    }
     write_json(folder.result, result, None)
     draw_loot(loots, folder.picture)
     if as_json:
         text.stdout().line(to_json(result))
     else:
-        text.stdout().console().print(describe_attack(found, str(folder.path)))
+        text.stdout().console().print(describe_attack(found, skipped, str(folder.path)))

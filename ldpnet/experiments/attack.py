@@ -15,7 +15,7 @@ from ldpnet.config.origin import Origin
 from ldpnet.config.validate import validate_member
 from ldpnet.data.gradients import LocalGradient
 from ldpnet.errors import InputError, did_you_mean
-from ldpnet.experiments.eavesdropping import Eavesdropper
+from ldpnet.experiments.eavesdropping import Eavesdropper, NothingToRecover
 from ldpnet.experiments.inversion import closed_form, match_gradient
 from ldpnet.models.base import Model
 from ldpnet.models.neural import Neural
@@ -111,7 +111,8 @@ def attack(
 ) -> Loot:
     eavesdropper, settings = Eavesdropper(Replay(path), header), header.settings
     model, shape = _public_model(settings["model"], plan.module), settings["data"]["shape"]
-    heard = eavesdropper.listen(plan.round, plan.window if plan.adaptive else 1)
+    width = model.dimension(math.prod(shape), settings["data"]["classes"])
+    heard = eavesdropper.listen(plan.round, plan.window if plan.adaptive else 1, width)
     if plan.adaptive and settings["algorithm"]["gradient"] == "batch":
         heard = heard[:2]  # Later rounds are about other records.
     first = plan.round == 0
@@ -129,6 +130,23 @@ def attack(
     else:
         method, records = "closed form", closed_form(model, estimate, math.prod(shape), extent)
     return Loot(header.name, header.index, shape, method, held, estimate.rounds, records)
+
+
+def attack_each(
+    path: Path, headers: list[TraceHeader], plan: Attack, progress: Callable[[float], None]
+) -> tuple[list[Loot], list[Json]]:
+    """What was recovered, and the agents that gave nothing, each with its reason."""
+    loots, skipped = [], list[Json]()
+    for header in headers:
+        try:
+            with np.errstate(all="ignore"):
+                loots.append(attack(path, header, plan, progress))
+        except NothingToRecover as reason:
+            skipped.append({"id": header.name, "reason": str(reason)})
+    if not loots:
+        why = f"agent {skipped[0]['id']}: {skipped[0]['reason']}" if skipped else "the trace is empty"
+        raise InputError(f"there is nothing to recover; {why}")
+    return loots, skipped
 
 
 def scored(loot: Loot, run: RunPlan, folder: RunFolder, round_: int) -> Loot:
