@@ -127,6 +127,10 @@ def audit(
             )
             trial = Trial(plan, rounds, min(at_once, runs - first), key, others if plan.claims else None)
             batches.append(_advantages(trial, progress))
+    if any(np.isnan(batch).any() for batch in batches):  # It would pass for an estimate of 0.
+        raise InputError(
+            "the audit cannot measure this δ: its bounds, grid or noise overflow the likelihoods"
+        )
     losses = [
         Tally.open(certificate).until(agent.timetable, rounds).loss()
         for agent, certificate in zip(plan.agents, plan.certificates, strict=True)
