@@ -54,8 +54,14 @@ def classes_of(
         text = f"The list of classes was read from the labels, which δ does not cover; set {cure}."
         return present, [Caveat("preprocessing", text)]
     classes = np.unique([int(c) if isinstance(c, float) and c.is_integer() else c for c in declared])
-    if strange := set(present.tolist()) - set(classes.tolist()):
-        raise SettingError(key, f"the declared classes do not have the labels {listing(strange)}")
+    if "U" in (present.dtype.kind, classes.dtype.kind):  # Beside text, a number is what it spells.
+        present, classes = present.astype(str), np.unique(classes.astype(str))
+    if strange := sorted(set(present.tolist()) - set(classes.tolist()), key=str):
+        raise SettingError(
+            key,
+            f"the declared classes do not have the labels {listing(map(repr, strange))}; "
+            f"they are {listing(map(repr, classes.tolist()))}",
+        )
     return classes, []
 
 

@@ -11,8 +11,8 @@ from ldpnet.arrays import AgentName, Array, Floats
 from ldpnet.assumptions import ABOUT_DATA, Assumption, Caveat
 from ldpnet.data.datasets import BoundedSource, Problem, classes_of
 from ldpnet.data.partition import Deal
-from ldpnet.data.preprocessing import Preprocessing
-from ldpnet.errors import InputError, SettingError
+from ldpnet.data.preprocessing import Column, Preprocessing
+from ldpnet.errors import InputError, SettingError, listing
 from ldpnet.models.base import Model
 from ldpnet.randomness import Key
 from ldpnet.records import Records
@@ -20,7 +20,8 @@ from ldpnet.records import Records
 
 @dataclass
 class Supplied:
-    """Keys are `step` and `grid`, and `features/OWNER` and `labels/OWNER` for an agent's index or `test`.
+    """Keys are `step` and `grid`, `features/OWNER` and `labels/OWNER` for an agent's index or `test`, and
+    `columns` for the names of the features.
 
     `followed` is what an earlier run fitted for its followed streams, and `deal` how it dealt its rows.
     """
@@ -40,33 +41,12 @@ class Supplied:
         except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"cannot read {path}: {error}") from error
 
-    def add_records(self, owner: int | str, data: Any, described: str) -> None:
-        """`data` is X, or the pair (X, y)."""
-        paired = isinstance(data, tuple | list) and len(data) == 2 and np.ndim(data[0]) == 2
-        features, labels = data if paired else (data, None)
-        try:
-            rows = np.array(features.toarray() if hasattr(features, "toarray") else features, dtype=float)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{described}: X must be a matrix of numbers: {error}") from error
-        if rows.ndim != 2 or 0 in rows.shape:
-            raise InputError(f"{described}: X must have shape (records, features), not {rows.shape}")
-        for row, column in np.argwhere(~np.isfinite(rows))[:1]:
-            raise InputError(f"{described}: X[{row}, {column}] is {rows[row, column]}")
-        self.arrays[f"features/{owner}"] = rows
-        if labels is not None:
-            labels = np.asarray(labels)
-            if labels.shape != (len(rows),):
-                raise InputError(f"{described}: y must have shape ({len(rows)},), not {labels.shape}")
-            if labels.dtype.kind == "f" and not np.isfinite(labels).all():
-                raise InputError(f"{described}: y[{np.isfinite(labels).argmin()}] is not finite")
-            self.arrays[f"labels/{owner}"] = labels.astype(str) if labels.dtype.kind == "O" else labels
-
 
 @dataclass(frozen=True, kw_only=True)
 class Arrays(BoundedSource):
     """The per-agent arrays given to `ldpnet.run`. `classes` is the public list of labels."""
 
-    classes: list[str | float] | None = None
+    classes: list[str | bool | int | float] | None = None
 
     keeps: ClassVar[frozenset[Assumption]] = ABOUT_DATA
 
@@ -76,10 +56,10 @@ class Arrays(BoundedSource):
     def load_supplied(self, model: Model, agents: list[AgentName], supplied: Supplied) -> Problem:
         owners: list[int | str] = [*range(len(agents)), *["test"] * ("features/test" in supplied.arrays)]
         features: list[Floats] = [supplied.arrays[f"features/{owner}"] for owner in owners]
-        if len(widths := {rows.shape[1] for rows in features}) > 1:
-            raise SettingError(
-                "data", f"every X needs the same number of columns, but they have {sorted(widths)}"
-            )
+        if len(shapes := {rows.shape[1:] for rows in features}) > 1:
+            found = listing("×".join(map(str, shape)) for shape in sorted(shapes))
+            raise SettingError("data", f"every X needs the same number of columns, but they have {found}")
+        features = [rows.reshape(len(rows), -1) for rows in features]
         given = [supplied.arrays.get(f"labels/{owner}") for owner in owners]
         if model.task in ("classification", "regression") and any(labels is None for labels in given):
             raise SettingError("data", "this model needs labels: pass (X, y) for every agent and for `test`")
@@ -98,8 +78,13 @@ class Arrays(BoundedSource):
         records = [Records(x, y) for x, y in zip(features, labels, strict=True)]
         test = records.pop() if len(records) > len(agents) else None
         problem = self.assemble(model, records, test, classes.tolist())
+        steps, shape = Preprocessing.plain(problem.bounds.features), shapes.pop()
+        if "columns" in supplied.arrays:
+            names = supplied.arrays["columns"].tolist()
+            steps = Preprocessing([Column(name) for name in names], None, names)
         return replace(
             problem,
             caveats=caveats,
-            preprocessing=replace(Preprocessing.plain(widths.pop()), private=bool(caveats)),
+            preprocessing=replace(steps, private=bool(caveats)),
+            shape=shape if len(shape) > 1 else None,
         )

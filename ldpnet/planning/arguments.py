@@ -3,20 +3,23 @@
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ldpnet import limits
-from ldpnet.arrays import AgentName, Floats
+from ldpnet.arrays import Floats
 from ldpnet.config.examples import read_config
 from ldpnet.config.source import Source
 from ldpnet.config.validate import validate
+from ldpnet.data.array_likes import depth
+from ldpnet.data.datasets import DataSource
 from ldpnet.data.supplied import Supplied
-from ldpnet.errors import InputError, listing
+from ldpnet.errors import InputError, did_you_mean
 from ldpnet.models.neural import GivenModule
-from ldpnet.planning.compiling import network_of
+from ldpnet.options import Options
 from ldpnet.planning.graph_arguments import graph_settings
 
 ConfigArgument = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -32,6 +35,8 @@ KEYS = {
 
 def _copy(value: Any) -> Any:
     """Sections are copied so that the caller's stay untouched."""
+    if isinstance(value, range | set | frozenset):
+        return list(value) if isinstance(value, range) else sorted(value, key=str)
     return {str(key): _copy(item) for key, item in value.items()} if isinstance(value, Mapping) else value
 
 
@@ -54,20 +59,30 @@ def _tabulate(schedule: Callable[[int], float] | Sequence[float], rounds: int, n
 
 
 def _is_arrays(data: object) -> bool:
+    """Whether it holds the agents' records, and not the config's `data` section."""
     if isinstance(data, Mapping):
-        return any(isinstance(value, tuple) or np.ndim(value) == 2 for value in data.values())
-    return data is not None and not isinstance(data, str)
+        return any(depth(value) >= 2 for value in data.values())
+    return data is not None and not isinstance(data, str | DataSource)
 
 
-def _by_agent(data: Any, names: list[AgentName]) -> list[Any]:
-    if not isinstance(data, Mapping):
-        if len(data) != len(names):
-            raise InputError(f"data has {len(data)} entries for {len(names)} agents")
-        return list(data)
-    keyed = {str(key): value for key, value in data.items()}
-    if keyed.keys() != set(map(str, names)):
-        raise InputError(f"data has entries for {listing(keyed)}, but the agents are {listing(names)}")
-    return [keyed[str(name)] for name in names]
+def _changed(part: Any, key: str, value: Any, path: str) -> Any:
+    """A copy of an instance, with the option at a dotted key set."""
+    name, _, rest = key.partition(".")
+    if name not in (options := [field.name for field in fields(part) if field.init]):
+        problem = f"is not an option of {type(part).__name__}; {did_you_mean(name, options)}"
+        raise InputError(f"{PLACE}: {path}.{name}: {problem}")
+    if rest and isinstance(getattr(part, name), Options):
+        return replace(part, **{name: _changed(getattr(part, name), rest, value, f"{path}.{name}")})
+    section = Source({name: _copy(getattr(part, name))})
+    section.set(key, value, PLACE)
+    return replace(part, **section.values)
+
+
+def _set(source: Source, key: str, value: Any) -> None:
+    name, _, rest = key.partition(".")
+    if rest and isinstance(source.values.get(name), Options):
+        key, value = name, _changed(source.values[name], rest, value, name)
+    source.set(key, value, PLACE)
 
 
 def interpret(config: ConfigArgument, arguments: Mapping[str, Any]) -> tuple[Source, Supplied]:
@@ -76,6 +91,11 @@ def interpret(config: ConfigArgument, arguments: Mapping[str, Any]) -> tuple[Sou
         source = Source(_copy(config or {}))
     else:
         source = read_config(Path(config))
+    if any(arguments.get(key, "") is None for key in ("mechanism", "mechanism.kind")):
+        raise InputError(
+            'mechanism=None is ambiguous: pass "none" to send exact messages, with no privacy, '
+            "or leave it out for the config's mechanism"
+        )
     given = {key: value for key, value in arguments.items() if value is not None}
     if hasattr(given.get("model"), "named_parameters"):
         given["model"] = GivenModule(module=given["model"])
@@ -94,14 +114,13 @@ def interpret(config: ConfigArgument, arguments: Mapping[str, Any]) -> tuple[Sou
     for key, value in sorted(
         ((KEYS.get(k, k), v) for k, v in given.items()), key=lambda pair: pair[0].count(".")
     ):
-        source.set(key, _copy(value), PLACE)
+        _set(source, key, _copy(value))
     supplied = Supplied()
     with source.locating():
         settings = validate(source.values, source.origin)
-        names = network_of(settings).names if data is not None else []
+        if data is not None:
+            from ldpnet.planning.data_arguments import supplied_records  # It loads pandas.
+
+            supplied.arrays |= supplied_records(data, test, settings)
     supplied.arrays |= {name: _tabulate(table, settings.rounds, name) for name, table in tables.items()}
-    for index, records in enumerate(_by_agent(data, names) if names else []):
-        supplied.add_records(index, records, f"data of agent {names[index]}")
-    if test is not None:
-        supplied.add_records("test", test, "test")
     return source, supplied
