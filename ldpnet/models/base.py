@@ -18,8 +18,10 @@ from ldpnet.records import Records, RowBounds, clipped
 
 Task = Literal["unlabelled", "regression", "classification", "any"]
 # A model from outside must leave these alone: each sees many records at once.
-ENFORCING = ("gradient", "clipped_gradients", "prepare")
+ENFORCING = ("gradient", "clipped_gradients", "prepare", "check_rows")
 SHORTCUTS = ("in_closed_form", "is_linear_in_records")
+# The metadata of a field that holds code from Python, and so is no setting.
+CODE = {"code": True}
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,9 @@ class Model(Options):
     def fitted(self, shape: tuple[int, ...], classes: int) -> Self:
         """The model with the options filled in that follow from a record's shape and the classes."""
         return self
+
+    def check_rows(self, bounds: RowBounds, parts: Sequence[Floats]) -> None:
+        """Refuse, before the run, prepared rows that are not of the kind that it takes."""
 
     def embed(self, theta: Floats, features: Floats) -> Floats:
         """Rows as the last layer sees them."""

@@ -1,14 +1,14 @@
 """A model made of the user's own Python functions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ldpnet.arrays import Array, Floats
 from ldpnet.errors import InputError
-from ldpnet.models.base import Model
+from ldpnet.models.base import CODE, Model
 from ldpnet.records import Records
 
 RecordFunction = Callable[[Floats, Floats, Array], Any]
@@ -18,9 +18,9 @@ RecordFunction = Callable[[Floats, Floats, Array], Any]
 class FunctionModel(Model):
     """`loss(theta, X, y)` and `gradient(theta, X, y)`, each either per record or the mean over X."""
 
-    loss_function: RecordFunction | None
-    gradient_function: RecordFunction
-    predict_function: Callable[[Floats, Floats], Any] | None = None
+    loss_function: RecordFunction | None = field(metadata=CODE)
+    gradient_function: RecordFunction = field(metadata=CODE)
+    predict_function: Callable[[Floats, Floats], Any] | None = field(default=None, metadata=CODE)
     size: int | None = None
 
     def dimension(self, features: int, classes: int) -> int:

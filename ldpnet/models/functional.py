@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ import torch
 from torch import Tensor, func, nn
 
 from ldpnet.arrays import Array, Floats
+from ldpnet.errors import SettingError
+from ldpnet.models.calling import made_up_rows, working_call
+from ldpnet.models.layers import fixed_layers, make_gradients_dense, without_batch_norm
 
 NUMBERS_AT_ONCE = 2_000_000
 ROWS_AT_ONCE = 250
@@ -32,15 +36,6 @@ def seeded(seed: int) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def without_batch_norm(module: nn.Module) -> nn.Module:
-    """Group norm takes its place, as batch norm mixes records and keeps statistics of them."""
-    if isinstance(module, nn.modules.batchnorm._BatchNorm):
-        return nn.GroupNorm(1, module.num_features, module.eps, module.affine)
-    for name, child in module.named_children():
-        setattr(module, name, without_batch_norm(child))
-    return module
-
-
 def tensor(values: Array) -> Tensor:
     return torch.from_numpy(np.array(values, np.float32))
 
@@ -49,25 +44,59 @@ class Functional:
     """The loss is cross-entropy."""
 
     def __init__(self, module: nn.Module, shape: list[int]) -> None:
-        self._module = without_batch_norm(module).float().cpu().eval()
-        self._shape = shape
+        if any(map(nn.parameter.is_lazy, module.state_dict(keep_vars=True).values())):
+            raise SettingError("model", "the network has lazy layers; call it once on made-up input first")
+        self._fixed = list(fixed_layers(module, module))
+        self._module = without_batch_norm(module, self._fixed).cpu()
+        self._set_training(False)
+        make_gradients_dense(self._module)
         trained = {name: p for name, p in self._module.named_parameters() if p.requires_grad}
+        if not trained or any(parameter.is_complex() for parameter in trained.values()):
+            raise SettingError(
+                "model", "the network needs parameters that are not frozen, and only real ones"
+            )
         self.shapes = {name: parameter.shape for name, parameter in trained.items()}
         self.sizes = [parameter.numel() for parameter in trained.values()]
-        self.start = np.concatenate([p.detach().double().numpy().ravel() for p in trained.values()])
+        self.start = np.concatenate([p.detach().float().double().numpy().ravel() for p in trained.values()])
+        with torch.no_grad():
+            self.call = working_call(self._module, shape)
         self._last: tuple[Any, ...] = ()
 
-    def forward(self, theta: Tensor, rows: Tensor) -> Tensor:
-        parts = zip(self.shapes.items(), theta.split(self.sizes), strict=True)  # type: ignore[no-untyped-call]
-        return self._call({name: part.view(shape) for (name, shape), part in parts}, rows)
+    @property
+    def takes_integers(self) -> bool:
+        return not self.call.inputs.is_floating_point
 
-    def _call(self, parameters: dict[str, Tensor], rows: Tensor) -> Tensor:
-        # Copies of the buffers, so that nothing about a record outlasts the call.
-        buffers = {name: buffer.clone() for name, buffer in self._module.named_buffers()}
-        outputs: Tensor = func.functional_call(
-            self._module, parameters | buffers, rows.view(-1, *self._shape)
-        )
-        return outputs.view(len(rows), -1)
+    def vocabularies(self) -> Floats:
+        with seeded(0), torch.no_grad():
+            return self.call.vocabularies()
+
+    def try_out(self, each_record: bool) -> int:
+        """Do on made-up records what a run will do, so that it fails here. Returns the number of outputs."""
+        features, labels = made_up_rows(self.call.shape).numpy(), np.zeros(2)
+        outputs = int(self.outputs(self.start[None], features).shape[2])
+        if not each_record:
+            self.gradient(self.start, features, labels, np.ones(2))
+            return outputs
+        with seeded(0), torch.no_grad():
+            if self.call.needs_two and self.call.mixes_records():
+                raise SettingError(
+                    "model.clip", "the network mixes the records of a batch, and fails on a single one"
+                )
+        self.record_gradients(self.start, features, labels)
+        return outputs
+
+    def _set_training(self, training: bool) -> None:
+        self._module.train(training)
+        for layer in self._fixed:
+            layer.training = False
+
+    def _parameters(self, theta: Tensor) -> dict[str, Tensor]:
+        parts = zip(self.shapes.items(), theta.split(self.sizes), strict=True)  # type: ignore[no-untyped-call]
+        return {name: part.view(shape) for (name, shape), part in parts}
+
+    def forward(self, theta: Tensor, rows: Tensor) -> Tensor:
+        # A layer may change its weights in place, as an embedding with `max_norm` does.
+        return self.call({name: part.clone() for name, part in self._parameters(theta).items()}, rows)
 
     @staticmethod
     def losses(outputs: Tensor, labels: Tensor) -> Tensor:
@@ -96,36 +125,57 @@ class Functional:
         finally:
             for hook in hooks:
                 hook.remove()
-        return torch.cat(seen).double().numpy() if seen else outputs
+        return torch.cat(seen)[: len(features)].double().numpy() if seen else outputs
 
     def gradient(self, theta: Floats, features: Floats, labels: Array, weights: Floats) -> Floats:
-        """Unclipped. Only here is dropout on; its masks follow from θ, so that a round can be repeated."""
+        """Unclipped. Only here is training mode on; masks follow from θ, so that a round can be repeated."""
         flat = tensor(theta).requires_grad_()
-        with seeded(zlib.crc32(flat.detach().numpy().tobytes())):
-            self._module.train()
+        with seeded(zlib.crc32(flat.detach().numpy().tobytes())), torch.enable_grad():
+            self._set_training(True)
             try:
                 for part in _slices(len(labels), ROWS_AT_ONCE):
                     losses = self.losses(self.forward(flat, tensor(features[part])), _targets(labels[part]))
-                    (losses @ tensor(weights[part])).backward()  # type: ignore[no-untyped-call]
+                    torch.autograd.backward(losses @ tensor(weights[part]), inputs=[flat])
             finally:
-                self._module.eval()
+                self._set_training(False)
         assert flat.grad is not None
         return flat.grad.double().numpy()
 
     def each_gradient(
         self, theta: Floats, features: Floats, labels: Array
     ) -> Iterator[tuple[slice, list[Tensor]]]:
-        """Per record and layer. vmap gives each record a batch of its own, so no layer can mix them."""
-
-        def loss(parameters: dict[str, Tensor], row: Tensor, label: Tensor) -> Tensor:
-            return self.losses(self._call(parameters, row[None]), label[None])[0]
-
-        parts = zip(self.shapes.items(), tensor(theta).split(self.sizes), strict=True)  # type: ignore[no-untyped-call]
-        parameters = {name: part.view(shape) for (name, shape), part in parts}
-        each: Callable[..., dict[str, Tensor]] = func.vmap(func.grad(loss), in_dims=(None, 0, 0))
+        """Per record and layer. Each record has a batch of its own, so no layer can mix them."""
+        each = self._side_by_side if self._vmap_works else self._one_by_one
         for part in _slices(len(labels), max(1, NUMBERS_AT_ONCE // len(theta))):
-            layers = each(parameters, tensor(features[part]), _targets(labels[part]))
-            yield part, [layer.flatten(1) if layer.ndim > 1 else layer[:, None] for layer in layers.values()]
+            yield part, each(tensor(theta), tensor(features[part]), _targets(labels[part]))
+
+    @cached_property
+    def _vmap_works(self) -> bool:
+        """It refuses randomness, branches on values and some layers, whatever the records hold."""
+        try:
+            self._side_by_side(tensor(self.start), made_up_rows(self.call.shape), _targets(np.zeros(2)))
+        except Exception:
+            return False
+        return True
+
+    def _side_by_side(self, theta: Tensor, rows: Tensor, labels: Tensor) -> list[Tensor]:
+        def loss(parameters: dict[str, Tensor], row: Tensor, label: Tensor) -> Tensor:
+            return self.losses(self.call(parameters, row[None]), label[None])[0]
+
+        each: Callable[..., dict[str, Tensor]] = func.vmap(func.grad(loss), in_dims=(None, 0, 0))
+        layers = each(self._parameters(theta), rows, labels)
+        return [layer.flatten(1) if layer.ndim > 1 else layer[:, None] for layer in layers.values()]
+
+    def _one_by_one(self, theta: Tensor, rows: Tensor, labels: Tensor) -> list[Tensor]:
+        """A record's draws follow from θ and itself. From one stream, they would depend on the others."""
+        seed, gradients = zlib.crc32(theta.numpy().tobytes()), []
+        theta.requires_grad_()
+        for row, label in zip(rows, labels, strict=True):
+            torch.default_generator.manual_seed(zlib.crc32(row.numpy().tobytes(), seed))
+            with torch.enable_grad():
+                loss = self.losses(self.forward(theta, row[None].clone()), label[None])[0]
+            gradients.append(torch.autograd.grad(loss, theta)[0])
+        return list(torch.stack(gradients).split(self.sizes, dim=1))  # type: ignore[no-untyped-call]
 
     def record_gradients(self, theta: Floats, features: Floats, labels: Array) -> Floats:
         with seeded(0):

@@ -1,11 +1,10 @@
 """Neural models. torch is imported only when one is used."""
 
-import copy
 import importlib
 import json
 import math
 import runpy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -19,13 +18,16 @@ from scipy import special
 from ldpnet import limits
 from ldpnet.arrays import Array, Floats
 from ldpnet.errors import InputError, SettingError, needing
-from ldpnet.models.base import Model, Task
+from ldpnet.models.base import CODE, Model, Task
 from ldpnet.options import Fraction, PositiveCount
 from ldpnet.plugins import Code, NamesCode, file_code, module_code
-from ldpnet.records import Records, clipped
+from ldpnet.records import Records, RowBounds, clipped
 
 if TYPE_CHECKING:
     from ldpnet.models.functional import Functional
+
+# Rows are held in single precision, which has every integer below this.
+LARGEST_INDEX = 2**24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,13 +64,13 @@ class Neural(Model):
         try:
             with seeded(seed):
                 network = Functional(self.build(self.shape, self.outputs), self.shape)
-                found = network.outputs(network.start[None], np.zeros((2, math.prod(self.shape)))).shape[2]
+                found = network.try_out(each_record=self.clip is not None)
         except InputError:
             raise
         except Exception as error:
             problem = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
             raise SettingError(
-                "model", f"the network does not run on records of shape {self.shape}: {problem}"
+                "model", f"the network cannot train on records of shape {self.shape}: {problem}"
             ) from error
         if found != self.outputs:
             raise SettingError(
@@ -85,6 +87,26 @@ class Neural(Model):
 
     def dimension(self, features: int, classes: int) -> int:
         return len(self.network.start)
+
+    def check_rows(self, bounds: RowBounds, parts: Sequence[Floats]) -> None:
+        if not self.network.takes_integers:
+            return
+        if min(bounds.l1, bounds.l2, bounds.box) < LARGEST_INDEX:
+            raise SettingError(
+                "data",
+                "the network takes integers, which `bound`, `row_l1` or `row_l2` would change; drop it",
+            )
+        sizes = self.network.vocabularies()
+        lowest, limits = np.where(sizes < np.inf, 0, 1 - LARGEST_INDEX), np.minimum(sizes, LARGEST_INDEX)
+        for rows in parts:
+            wrong = (rows != np.floor(rows)) | (rows < lowest) | (rows >= limits)
+            if wrong.any():
+                row, column = np.argwhere(wrong)[0]
+                raise SettingError(
+                    "data",
+                    f"the network takes integers from {lowest[column]} to {limits[column] - 1:.0f} in column "
+                    f"{column}, not {rows[row, column]:g}. A table from a file needs `scale: none`",
+                )
 
     def embed(self, theta: Floats, features: Floats) -> Floats:
         return self.network.embeddings(theta, features)
@@ -203,10 +225,19 @@ class NamedModule(Neural, NamesCode):
 class GivenModule(Neural):
     """A module from Python. Its present weights are the public start."""
 
-    module: Any
+    module: Any = field(metadata=CODE)
 
     def build(self, shape: list[int], outputs: int) -> Any:
-        return copy.deepcopy(self.module)
+        from ldpnet.models.layers import copy_of
+
+        return copy_of(self.module)
+
+    def functional(self, seed: int) -> "Functional":
+        from ldpnet.models.layers import allow_pickling, untouched
+
+        allow_pickling(self.module)
+        with untouched(self.module):
+            return super().functional(seed)
 
 
 NEURAL_MODELS: dict[str, type[Model]] = {"cnn": Cnn, "lenet": LeNet, "eegnet": EegNet, "torch": NamedModule}
