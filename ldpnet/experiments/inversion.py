@@ -8,6 +8,7 @@ import numpy as np
 from scipy import optimize
 
 from ldpnet.arrays import Floats
+from ldpnet.errors import InputError
 from ldpnet.experiments.eavesdropping import Estimate, require_finite
 from ldpnet.models.base import Model
 from ldpnet.models.convex import LeastSquares, LinearModel, Logistic
@@ -59,6 +60,8 @@ def match_gradient(
 
     assert model.shape and model.outputs
     network, size, shape = model.network, count * math.prod(model.shape), model.shape
+    if network.takes_integers:
+        raise InputError("the attack moves records continuously, and this network takes integers")
     observed = estimate.gradient - model.l2 * estimate.theta
     last = observed[-network.sizes[-1] :].reshape(model.outputs, -1).sum(axis=1) if not guess_labels else None
     theta, target = tensor(estimate.theta).requires_grad_(), tensor(observed)

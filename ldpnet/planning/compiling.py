@@ -35,6 +35,8 @@ def compile_config(config: Config, supplied: Supplied, secret: Key | None = None
     network, seeded = network_of(config), Key.from_seed(config.seed, "private")
     problem = problem_of(config, network.names, supplied)
     model = config.model.fitted(problem.shape or (problem.bounds.features,), len(problem.classes))
+    held = [*(shard.held for shard in problem.shards), problem.test, problem.public]
+    model.check_rows(problem.bounds, [records.features for records in held if records])
     config, gains = replace(config, model=model), config.algorithm.gains(network)
     config.algorithm.check(network, config.rounds)
     if config.personalize:

@@ -92,6 +92,7 @@ class Predictor:
         reading = replace(reading, missing=[*steps.markers, *reading.missing])
         sheet = read_table(file, reading, steps.order if steps.named else ())
         features = model.prepare(self._bounds.enforce(steps.features(sheet, self.unseen)))
+        model.check_rows(self._bounds, [features])
         guesses, chances = model.predict(self._theta, features), model.probabilities(self._theta, features)
         if self._mixed:
             chances = self._mixed(features)
