@@ -121,6 +121,21 @@ class Encoder(Mechanism):
         return self.quantize(values / grid, dither), grid
 
 
+def encoding_fault(numbers: Any, scaled: Floats, largest: float) -> tuple[int | None, str] | None:
+    """What an encoder's `numbers` should have been, with the lane at fault if that depends on the values.
+
+    An input past the `largest` is an overflow, which is not the encoder's fault.
+    """
+    array = np.asarray(numbers)
+    if array.shape != scaled.shape or array.dtype.kind not in "fiub":
+        found = "None" if numbers is None else f"{array.dtype} of shape {array.shape}"
+        return None, f"an array of whole numbers with its input's shape {scaled.shape}, not {found}"
+    wrong = ~(np.isfinite(array) & (array == np.floor(array, dtype=float))) & (np.abs(scaled) < largest)
+    if not wrong.any():
+        return None
+    return int(np.argwhere(wrong)[0, -2]), f"finite whole numbers, not {array[wrong][0]}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Targets(Encoder):
     """`target_delta` solves for the grid or noise at which δ over the `horizon` just meets it. An agent
