@@ -11,6 +11,7 @@ from ldpnet.agents.algorithms.base import Position, Round, State, no_loss
 from ldpnet.agents.blocks import ByRound, Schedules
 from ldpnet.agents.bundles import Bundle, Release, bundles_of
 from ldpnet.agents.dithers import Dithers
+from ldpnet.agents.mechanisms.base import encoding_fault
 from ldpnet.agents.mixing import Arrival, Each, Inbox, deliver
 from ldpnet.agents.plan import AgentPlan
 from ldpnet.agents.saved import InFlight
@@ -157,7 +158,13 @@ class Group:
 
     def _quantize_outside(self, values: Floats, grid: Floats, dither: Floats) -> tuple[Floats, Floats]:
         """A release is kept for many rounds, and code from outside may use its arrays again."""
-        numbers, grid = self.plans[0].mechanism.encode(values, grid, dither)
+        mechanism, scaled = self.plans[0].mechanism, values / grid
+        numbers, grid = mechanism.encode(values, grid, dither)
+        if fault := encoding_fault(numbers, scaled, LARGEST_INTEGER):
+            lane, problem = fault
+            cause = f"{type(mechanism).__name__}.quantize must return {problem}"
+            agent = self.plans[(lane or 0) % len(self.plans)].index
+            raise AgentError(agent, self.round, cause, revealing=lane is not None)
         return np.array(numbers, float), np.array(grid, float)
 
     def _exact_gradient(self, points: Floats, idle: Flags | None) -> Floats:
