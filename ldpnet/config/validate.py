@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass, replace
 from functools import cache
+from numbers import Real
 from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
+from ldpnet.config.instances import settings_of
 from ldpnet.config.kinds import FAMILIES, Family
 from ldpnet.config.origin import Origin
 from ldpnet.config.schema import Config, TwoGraphs
 from ldpnet.errors import SettingError, did_you_mean
 from ldpnet.plugins import NamesCode
+from ldpnet.options import Options
 from ldpnet.topology.graphs import GraphKind
 
 # A section that has one of these keys needs no `kind`.
@@ -56,11 +59,23 @@ def _value(hint: Any, value: Any, key: str, origin: Origin) -> Any:
         if value is None:
             return None
         hint = choices[0]
+    if isinstance(hint, type) and issubclass(hint, Options) and isinstance(value, hint):
+        return _instance(value, key, origin)
     if isinstance(hint, type) and hint in FAMILIES:
-        return value if isinstance(value, hint) else _member(FAMILIES[hint], value, key, origin)
+        return _member(FAMILIES[hint], value, key, origin)
     if isinstance(hint, type) and is_dataclass(hint):
         return _section(hint, value, key, origin)
     return _with_paths(_leaf(hint, value, key), origin.find)
+
+
+def _instance(part: Any, key: str, origin: Origin) -> Any:
+    """The part itself, or a copy if any of its options was in shorthand."""
+    changes = {}
+    for name, hint, given in settings_of(part):
+        value = _value(hint, given, _join(key, name), origin)
+        if hasattr(given, "tolist") or value != given:
+            changes[name] = value
+    return replace(part, **changes) if changes else part
 
 
 def _with_paths(value: Any, change: Callable[[Path], Any]) -> Any:
@@ -94,7 +109,7 @@ def _member(family: Family, value: Any, key: str, origin: Origin) -> Any:
 
 def _section(cls: type, value: Any, key: str, origin: Origin, family: Family | None = None) -> Any:
     hints = _hints(cls)
-    if "initial" in hints and "decay" in hints and type(value) in (int, float):
+    if "initial" in hints and "decay" in hints and isinstance(value, Real) and not isinstance(value, bool):
         value = {"initial": value}  # A bare number is a constant schedule.
     if not isinstance(value, dict):
         raise SettingError(key, f"expected keys such as `{next(iter(hints))}:`, not {_shown(value)}")
