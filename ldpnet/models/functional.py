@@ -1,5 +1,6 @@
 """A torch module as pure functions of one flat θ. This module needs torch."""
 
+import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -163,7 +164,10 @@ class Functional:
             return self.losses(self.call(parameters, row[None]), label[None])[0]
 
         each: Callable[..., dict[str, Tensor]] = func.vmap(func.grad(loss), in_dims=(None, 0, 0))
-        layers = each(self._parameters(theta), rows, labels)
+        with warnings.catch_warnings():
+            # vmap loops over the records for some layers, which the user can do nothing about.
+            warnings.filterwarnings("ignore", "There is a performance drop")
+            layers = each(self._parameters(theta), rows, labels)
         return [layer.flatten(1) if layer.ndim > 1 else layer[:, None] for layer in layers.values()]
 
     def _one_by_one(self, theta: Tensor, rows: Tensor, labels: Tensor) -> list[Tensor]:

@@ -11,7 +11,6 @@ from ldpnet.records import Records
 
 torch = pytest.importorskip("torch")
 nn, F = torch.nn, torch.nn.functional
-pytestmark = pytest.mark.filterwarnings("ignore:There is a performance drop")
 
 RNG = np.random.default_rng(5)
 REALS, TOKENS = RNG.normal(size=(7, 4, 3)), RNG.integers(0, 9, (7, 4))
