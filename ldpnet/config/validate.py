@@ -15,8 +15,8 @@ from ldpnet.config.kinds import FAMILIES, Family
 from ldpnet.config.origin import Origin
 from ldpnet.config.schema import Config, TwoGraphs
 from ldpnet.errors import SettingError, did_you_mean
-from ldpnet.plugins import NamesCode
 from ldpnet.options import Options
+from ldpnet.plugins import NamesCode
 from ldpnet.topology.graphs import GraphKind
 
 # A section that has one of these keys needs no `kind`.
