@@ -72,3 +72,16 @@ def test_a_foreign_file_is_named(stored, name):
     (stored / "run-format-1" / name).write_text('{"format": 1}')
     output = invoke("watch", stored / "run-format-1")
     assert (output.exit_code, f"{name} is not ldpnet's" in output.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_network_whose_batch_norm_the_first_release_replaced(tmp_path, frozen):
+    nn = pytest.importorskip("torch").nn
+    head, data = nn.Linear(2, 2), [([[0.1, 0.9], [0.8, 0.3]], [0, 1])] * 2
+    pretrained = nn.BatchNorm1d(2).eval().requires_grad_(not frozen)
+    pretrained.running_mean += 0.5
+    config = {"topology": {"kind": "ring", "agents": 2}, "rounds": 3, "runtime": {"engine": "inline"}}
+    ldpnet.run(config, data=data, model=nn.Sequential(nn.GroupNorm(1, 2), head), step=0.1, out=tmp_path)
+    stored = (tmp_path / "config.yaml").read_text()
+    (tmp_path / "config.yaml").write_text(re.sub(r"keep_fixed: true,?", "", stored))
+    assert ldpnet.verify(tmp_path, model=ldpnet.torch_model(nn.Sequential(pretrained, head))).ok

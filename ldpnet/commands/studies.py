@@ -88,7 +88,6 @@ def run_study(
     on_ray = (engine or runtime.engine) == "ray"
     if jobs and not on_ray:
         refuse_too_many_jobs(min(jobs, study.size))
-    folder = study.open(out, stem)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with study.open(out, stem) as folder:
         for warning in study.warnings:

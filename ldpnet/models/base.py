@@ -5,7 +5,7 @@ Every method takes a stack of parameter vectors, `theta[k, dimension]`, and one 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
 
@@ -59,6 +59,10 @@ class Model(Options):
     def is_linear_in_records(self) -> bool:
         """Whether the gradient is θ less the mean record, so that one record can stand for many."""
         return False
+
+    def as_stored(self, options: Collection[str]) -> Self:
+        """The model of a run that stored only these options. One that came later may need another default."""
+        return self
 
     def fitted(self, shape: tuple[int, ...], classes: int) -> Self:
         """The model with the options filled in that follow from a record's shape and the classes."""

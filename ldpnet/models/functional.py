@@ -14,7 +14,7 @@ from torch import Tensor, func, nn
 from ldpnet.arrays import Array, Floats
 from ldpnet.errors import SettingError
 from ldpnet.models.calling import made_up_rows, working_call
-from ldpnet.models.layers import fixed_layers, make_gradients_dense, without_batch_norm
+from ldpnet.models.layers import fixed_layers, make_gradients_dense, thaw_batch_norm, without_batch_norm
 
 NUMBERS_AT_ONCE = 2_000_000
 ROWS_AT_ONCE = 250
@@ -44,10 +44,12 @@ def tensor(values: Array) -> Tensor:
 class Functional:
     """The loss is cross-entropy."""
 
-    def __init__(self, module: nn.Module, shape: list[int]) -> None:
+    def __init__(self, module: nn.Module, shape: list[int], keep_fixed: bool = True) -> None:
         if any(map(nn.parameter.is_lazy, module.state_dict(keep_vars=True).values())):
             raise SettingError("model", "the network has lazy layers; call it once on made-up input first")
-        self._fixed = list(fixed_layers(module, module))
+        self._fixed = list(fixed_layers(module, module)) if keep_fixed else []
+        if not keep_fixed:
+            thaw_batch_norm(module)
         self._module = without_batch_norm(module, self._fixed).cpu()
         self._set_training(False)
         make_gradients_dense(self._module)

@@ -84,6 +84,12 @@ def without_batch_norm(module: nn.Module, fixed: list[nn.Module]) -> nn.Module:
     return module
 
 
+def thaw_batch_norm(module: nn.Module) -> None:
+    for layer in module.modules():
+        if isinstance(layer, _BatchNorm):
+            layer.requires_grad_(True)
+
+
 def make_gradients_dense(module: nn.Module) -> None:
     for layer in module.modules():
         if isinstance(layer, nn.Embedding | nn.EmbeddingBag):

@@ -4,7 +4,7 @@ import importlib
 import json
 import math
 import runpy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -33,10 +33,12 @@ LARGEST_INDEX = 2**24
 @dataclass(frozen=True, kw_only=True)
 class Neural(Model):
     """A classifier that needs `ldpnet[torch]`; see [neural models](neural.md). `shape` is that of one record
-    and `outputs` the number of classes. Both default to what the data has."""
+    and `outputs` the number of classes. Both default to what the data has. With `keep_fixed: false`,
+    frozen layers and those in eval mode are treated like any other, so no batch norm keeps its statistics."""
 
     shape: list[PositiveCount] | None = None
     outputs: Annotated[int, Ge(1), Le(limits.CLASSES.most)] | None = None
+    keep_fixed: bool = True
 
     task: ClassVar[Task] = "classification"
     has_optimum: ClassVar[bool] = False
@@ -45,6 +47,9 @@ class Neural(Model):
     def build(self, shape: list[int], outputs: int) -> Any:
         """A `torch.nn.Module` with fresh weights."""
         raise NotImplementedError
+
+    def as_stored(self, options: Collection[str]) -> Self:
+        return self if "keep_fixed" in options else replace(self, keep_fixed=False)
 
     def fitted(self, shape: tuple[int, ...], classes: int) -> Self:
         if self.shape and math.prod(self.shape) != math.prod(shape):
@@ -63,7 +68,7 @@ class Neural(Model):
         assert self.shape and self.outputs
         try:
             with seeded(seed):
-                network = Functional(self.build(self.shape, self.outputs), self.shape)
+                network = Functional(self.build(self.shape, self.outputs), self.shape, self.keep_fixed)
                 found = network.try_out(each_record=self.clip is not None)
         except InputError:
             raise

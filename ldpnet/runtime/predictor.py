@@ -50,7 +50,7 @@ class Predictor:
             raise InputError(
                 "this model is Python code, which an export does not hold; use its `theta` yourself"
             )
-        self._model: Model = validate_member(Model, stored.model, self._origin)
+        self._model: Model = validate_member(Model, stored.model, self._origin).as_stored(stored.model)
         if self._model.task == "unlabelled" or stored.preprocessing is None:
             raise InputError("this model predicts nothing; its estimate is the export's `theta`")
         self._preprocessing = Preprocessing.from_json(stored.preprocessing)

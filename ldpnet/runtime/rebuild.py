@@ -1,6 +1,7 @@
 """The plan that a stored run had, made again from its folder and the files that it names."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ldpnet.config.origin import Stored
@@ -35,12 +36,14 @@ def rebuild(
     """Code is never stored, so a `model` from Python is passed again."""
     manifest, source, inputs = Manifest.read(folder.manifest), read_source(folder.config), read_inputs(folder)
     origin = Stored(source.origin.folder, place=folder.path, run_code=run_code, digests=manifest.sources)
-    source.origin = origin
+    source.origin, stored_model = origin, source.values.get("model")
     for key, value in {**settings, **({"model": model} if model else {})}.items():
         source.set(key, value, key)
     _leave_out_python(source)
     with source.locating():
         config = validate(source.values, origin)
+        if isinstance(stored_model, dict):
+            config = replace(config, model=config.model.as_stored(stored_model))
         secret = _secret(folder) if config.secure else None
         Seals(folder.path, manifest.files).check(folder.key, folder.supplied)
         plan = compile_config(config, _supplied(folder, manifest, inputs), secret)

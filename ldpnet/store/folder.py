@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from ldpnet.errors import InputError
 from ldpnet.store.files import read_json, to_json
 from ldpnet.store.links import refuse_links, unshare
 from ldpnet.store.locks import heartbeat, holding
-from ldpnet.store.parsing import parse
 from ldpnet.store.seals import Foreign
 from ldpnet.transport.header import TraceHeader
 from ldpnet.transport.trace import TraceReader
@@ -42,13 +41,6 @@ def claim_folder(out: Path | None, stem: str) -> Path:
 
 
 @dataclass(frozen=True)
-class _Identity:
-    agents: list[Any]
-    run: str | None = None
-    trace_tag: str | None = None
-
-
-@dataclass(frozen=True)
 class RunFolder:
     """Its private files name the `run`, and its traces the `trace_tag`. The first release had neither."""
 
@@ -66,8 +58,9 @@ class RunFolder:
             if file.exists() and not file.is_file():  # To read a pipe is to wait for ever.
                 raise InputError(f"{file} is not a regular file")
         stored = read_json(folder.manifest)
-        identity = parse(_Identity, stored, folder.manifest)
-        return cls(path, identity.run, identity.trace_tag, len(identity.agents))
+        if not isinstance(agents := stored.get("agents"), list):
+            raise InputError(f"{folder.manifest} is not ldpnet's, or is damaged: it has no agents")
+        return cls(path, stored.get("run"), stored.get("trace_tag"), len(agents))
 
     @property
     def manifest(self) -> Path:
