@@ -1,6 +1,5 @@
 """YAML 1.2 in, plain values out, remembering the line of every key."""
 
-import codecs
 import copy
 import io
 import math
@@ -16,6 +15,7 @@ from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
 from ldpnet.config.origin import Origin
 from ldpnet.errors import InputError, SettingError
+from ldpnet.files.decoding import NotText, decoded
 
 MAX_BYTES = 4_000_000
 MAX_VALUES = 1_000_000
@@ -95,12 +95,10 @@ def read_source(path: Path) -> Source:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path} is larger than a config may be ({MAX_BYTES:,} bytes)")
-    encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = raw[: error.start].count(b"\n") + 1
-        raise InputError(f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8") from error
+        text = "".join(decoded([raw], path))
+    except NotText as error:
+        raise InputError(f"{path}:{error.line}: this is not UTF-8 text; save the file as UTF-8") from None
     values, places = parse(text, str(path))
     if not isinstance(values, dict):
         raise InputError(f"{path}:1: a config is a mapping of keys such as `topology:` and `data:`")

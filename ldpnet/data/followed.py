@@ -23,7 +23,7 @@ class Followed(Shard):
     """`pattern` is a table of no rows that has the stream's path and layout."""
 
     pattern: Sheet
-    encoding: str
+    encoding: str | None
     preprocessing: Preprocessing
     bounds: RowBounds
     patience: float | None = None

@@ -203,9 +203,7 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
         source = self._bounded(preprocessing)
         bounds = source.bounds(preprocessing.width)
         shards = [
-            Followed(
-                replace(pattern, path=path), self.encoding or "utf-8", preprocessing, bounds, self.patience
-            )
+            Followed(replace(pattern, path=path), self.encoding, preprocessing, bounds, self.patience)
             for path in paths
         ]
         sheet = self.test_file and self._read(self.test_file, "test_file")

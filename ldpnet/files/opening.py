@@ -1,7 +1,6 @@
 """A file's bytes, unpacked, and its text."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -14,6 +13,7 @@ from typing import IO, Any
 import zstandard
 
 from ldpnet.errors import InputError, listing
+from ldpnet.files.decoding import decoded
 
 MAX_BYTES = 8 << 30
 CHUNK = 1 << 24
@@ -47,17 +47,7 @@ class Content:
 
     def text(self, encoding: str | None = None) -> str:
         """With every kind of line end as a newline."""
-        wide = self.raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        try:
-            text = self.raw.decode(encoding or ("utf-16" if wide else "utf-8"))
-        except LookupError:
-            raise InputError(f"there is no encoding called '{encoding}'") from None
-        except UnicodeDecodeError as error:
-            line = self.raw.count(b"\n", 0, error.start) + 1
-            raise InputError(
-                f"{self.path}, row {line}: this is not {encoding or 'UTF-8'} text; set `encoding`, "
-                "such as cp1252, or save the file as UTF-8"
-            ) from None
+        text = "".join(decoded([self.raw], self.path, encoding))
         if "\0" in text:
             raise InputError(f"{self.path} has NUL bytes; if it is text, set `encoding`, such as utf-16-le")
         return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
