@@ -109,7 +109,10 @@ def _arff(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:
 def _parquet(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:
     with needing("parquet", "Parquet"):
         import pyarrow.parquet
-    return _sheet_of(content.path, pyarrow.parquet.read_table(io.BytesIO(content.raw)).to_pandas())
+    return _sheet_of(
+        content.path,
+        pyarrow.parquet.read_table(io.BytesIO(content.raw), page_checksum_verification=True).to_pandas(),
+    )
 
 
 def _xlsx(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:
