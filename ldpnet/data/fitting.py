@@ -11,11 +11,13 @@ from ldpnet.arrays import Flags, Floats
 from ldpnet.assumptions import Caveat
 from ldpnet.data.preprocessing import Column, Preprocessing
 from ldpnet.errors import InputError, SettingError, listing
-from ldpnet.files.cells import category, is_dressed_number, is_number, parse_number
+from ldpnet.files.cells import is_dressed_number, is_number, parse_number
+from ldpnet.files.layout import are_row_names
+from ldpnet.files.names import TRUTH_WORDS, Names, name_of, value_of
 from ldpnet.files.sheet import ColumnName, Sheet, Text
 from ldpnet.options import Options
 
-Value = str | float | bool
+Value = str | int | float | bool
 MOST_CATEGORIES = 200
 MOST_CLASSES = 1000
 AS_CATEGORIES = "; correct it, add it to `missing`, or list the column under `drop` or `categorical`"
@@ -31,6 +33,7 @@ class ColumnOptions(Options):
 
     Lists under `categorical`, [lowest, highest] under `ranges`, and `classes` are public knowledge: with
     them nothing is fitted on the data. A ranged column is cut to its range. `case: keep` tells a from A.
+    Put names such as "01" and "1.10" in quotes.
     """
 
     label: ColumnName | None = None
@@ -56,6 +59,27 @@ def column_index(sheet: Sheet, name: ColumnName, key: str) -> int:
         raise SettingError(f"data.{key}", str(error)) from None
 
 
+def refuse_merging(sheet: Sheet, place: int, cells: Text, listed: Sequence[Value], names: Names) -> None:
+    """A list of words must not take both 1.1 and 1.10 of one column for the same one of them."""
+    for name, at in names.respelled(cells.values).items():
+        if isinstance(listed[at], str) and names.listed[at] in cells.values:
+            problem = (
+                f"{name!r} and {names.listed[at]!r} may be one name or two; list both, or spell them alike"
+            )
+            raise sheet.refusal(cells.first_row(cells.values.index(name)), place, problem)
+
+
+def _declared_names(given: Sequence[Value], key: str) -> dict[str, Value]:
+    """Each name once, with the value that gave it."""
+    names: dict[str, Value] = {}
+    for value in given:
+        name = name_of(str(value))
+        if name in names and not isinstance(value, str):
+            raise SettingError(key, f"lists {name} twice; put names such as '1.10' and '01' in quotes")
+        names.setdefault(name, value)
+    return names
+
+
 def _in_order(values: Iterable[str]) -> list[str]:
     def rank(value: str) -> tuple[bool, float, str, str]:
         number = parse_number(value)
@@ -67,7 +91,7 @@ def _in_order(values: Iterable[str]) -> list[str]:
 class Fitter:
     """Looks at tables that have the same columns. `notes` and `caveats` say what it did and what it read.
 
-    `unnamed` are the columns that are used or not according to what they hold.
+    The columns in `unnamed` and `unmentioned_index` are used or not according to what they hold.
     """
 
     def __init__(
@@ -83,7 +107,8 @@ class Fitter:
 
         lists = options.categorical
         lists = lists if isinstance(lists, dict) else dict.fromkeys(map(str, lists))
-        self._declared = dict(first.declared) | {named(n, "categorical"): v for n, v in lists.items()}
+        self._lists = {named(name, "categorical"): values for name, values in lists.items()}
+        self._declared = dict(first.declared) | self._lists
         self._ranges = {named(name, "ranges"): ends for name, ends in options.ranges.items()}
         label = first.label if options.label is None else named(options.label, "label")
         if label is None and task in ("classification", "regression"):
@@ -92,8 +117,12 @@ class Fitter:
         self._label = None if task == "unlabelled" else label
         offered = [name for name in first.names if name not in unused]
         positions = {name for place, name in enumerate(first.names) if name == str(place)}
+        index = set(first.names[first.width :]) - {*self._lists, *self._ranges}
         self.unnamed = [] if first.sparse else [name for name in offered if name in positions]
+        self.unmentioned_index = [name for name in offered if name in index]
         idle = {name for name in self.unnamed if not self._holds_data(name)}
+        idle |= {name for name in self.unmentioned_index if self._names_rows(name, "the index")}
+        self._order = first.names[: first.width] + [n for n in first.names[first.width :] if n not in idle]
         self._names = [name for name in offered if name not in idle]
         if not self._names:
             raise InputError(
@@ -103,17 +132,28 @@ class Fitter:
         if self._label and task != "regression" and (task != "any" or self._is_textual(self._label, sheets)):
             self._textual.add(self._label)
 
+    def is_categorical(self, name: str) -> bool:
+        return name in self._lists
+
     def _holds_data(self, name: str) -> bool:
-        """False for the empty column of a trailing separator, and for row numbers under no name."""
+        """False for the empty column of a trailing separator, and for row names under no name."""
         first = self._first
         place = first.index(name)
         cells = first.columns[place]
-        if isinstance(cells, Text):
-            return True
-        counting = first.named and place == 0 and len(cells) > 2 and bool((np.diff(cells) == 1).all())
-        if counting:
-            self.notes.append("left out the first column, which has no name and counts the rows")
-        return not counting and not np.isnan(cells).all()
+        if first.named and place == 0 and len(first) > 2:
+            if not isinstance(cells, Text) and (np.diff(cells) == 1).all():
+                self.notes.append("left out the first column, which has no name and counts the rows")
+                return False
+            if name not in {*self._lists, *self._ranges} and self._names_rows(name, "the unnamed column"):
+                return False
+        return isinstance(cells, Text) or not np.isnan(cells).all()
+
+    def _names_rows(self, name: str, described: str) -> bool:
+        names = self._first.categories(self._first.index(name))
+        naming = len(names.values) == len(self._first) and are_row_names(names.values)
+        if naming:
+            self.notes.append(f"left out {described} '{name}', which only names the rows")
+        return naming
 
     def _is_textual(self, name: str, sheets: Sequence[Sheet]) -> bool:
         numbers = words = 0
@@ -160,13 +200,13 @@ class Fitter:
         self._fitted.setdefault(what, []).append(name)
 
     def categorical(self, name: str, sheets: Sequence[Sheet]) -> Column:
-        given = (
-            self._options.classes
-            if name == self._label and self._options.classes
-            else self._declared.get(name)
-        )
+        is_label = name == self._label
+        given = self._options.classes if is_label and self._options.classes else self._lists.get(name)
         if given:
-            return Column(name, list(dict.fromkeys(category(str(value)) for value in given)))
+            return self._listed(name, given, sheets)
+        if self._declared.get(name):  # By the file's header, where `?` may stand among the values.
+            names = dict.fromkeys(map(name_of, self._first.declared[name]))
+            return Column(name, [value for value in names if value or not is_label])
         spellings: dict[str, str] = {}
         for sheet in sheets:
             cells = sheet.categories(place := sheet.index(name))
@@ -180,8 +220,40 @@ class Fitter:
                 if other != value and (note := f"took {value!r} for {other!r} in '{name}'") not in self.notes:
                     self.notes.append(note)
         self._refuse_too_many(name, list(spellings.values()), sum(map(len, sheets)))
-        self._read("the classes" if name == self._label else "categories", name)
-        return Column(name, _in_order(spellings.values()))
+        self._read("the classes" if is_label else "categories", name)
+        values = _in_order(spellings.values())
+        self._note_look_alikes(name, values)
+        if all(value.lower() in (*TRUTH_WORDS, "") for value in values):
+            values = _in_order({value.capitalize() for value in values})  # As typed formats have them.
+        return Column(name, values)
+
+    def _listed(self, name: str, given: Sequence[Value], sheets: Sequence[Sheet]) -> Column:
+        key = "classes" if given is self._options.classes else f"categorical.{name}"
+        listed = _declared_names(given, f"data.{key}")
+        column = Column(name, list(listed))
+        names = column.names(self._options.case == "keep")
+        for sheet in sheets:
+            if (place := sheet.find(name)) is not None:
+                refuse_merging(sheet, place, sheet.categories(place), list(listed.values()), names)
+        return column
+
+    def _note_look_alikes(self, name: str, values: list[str]) -> None:
+        firsts: dict[object, str] = {}
+        pairs = []
+        for value in values:
+            if (other := firsts.setdefault(value_of(value.rstrip(".,;:!") or value), value)) != value:
+                pairs.append(f"{value!r} from {other!r}")
+        if pairs:
+            self.notes.append(f"told {listing(pairs, 3)} in '{name}'; if they are one, spell them alike")
+
+    def _with_gaps(self, column: Column, sheets: Sequence[Sheet]) -> Column:
+        """A header's list of categories gains one for `?`, if a record has that."""
+        name, listed = column.name, column.categories
+        if not listed or "" in listed or name in self._lists or name not in self._first.declared:
+            return column
+        self._read("missing categories", name)
+        gaps = any("" in sheet.categories(sheet.index(name)).values for sheet in sheets)
+        return replace(column, categories=["", *listed]) if gaps else column
 
     def _refuse_too_many(self, name: str, values: list[str], rows: int) -> None:
         where = (
@@ -253,11 +325,14 @@ class Fitter:
             for name in self._names
         ]
         target = classes or (self._numeric(self._label, sheets, training) if self._label else None)
+        # Where nothing else reads the records, a gap must not change the model's size either.
+        if self._fitted and self._options.on_missing == "impute":
+            columns = [self._with_gaps(column, sheets) for column in columns]
         first = self._first
         return Preprocessing(
             columns,
             target,
-            first.names,
+            self._order,
             first.named,
             list(first.markers),
             self._options.case == "keep",

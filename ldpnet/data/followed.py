@@ -65,6 +65,8 @@ class Feed(Shard):
         order = list(range(len(header)))
         for number, line in enumerate(lines, 1):
             for row in split_rows(line, pattern.separator or ",", number):
+                if pattern.named and header == ["0", *map(name_key, row.cells)]:
+                    continue  # R puts no name above its row names.
                 if len(row.cells) != len(header):
                     raise InputError(
                         f"{pattern.path}, row {number}: it has {len(row.cells)} cells, not {len(header)}"

@@ -1,6 +1,7 @@
 """The user's own tables as a data source."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,16 +16,20 @@ from ldpnet.data import public_facts
 from ldpnet.data.datasets import Problem, SplitSource
 from ldpnet.data.fitting import ColumnOptions, Fitter, column_index
 from ldpnet.data.followed import Followed
+from ldpnet.data.holders import owners_of, persons_of, refusal_in
+from ldpnet.data.keyed import with_public_columns
 from ldpnet.data.partition import Iid
 from ldpnet.data.preprocessing import Column, Preprocessing
-from ldpnet.errors import InputError, SettingError, did_you_mean, listing
-from ldpnet.files.cells import category, is_number
-from ldpnet.files.sheet import ColumnName, Reading, Sheet, Text
+from ldpnet.errors import InputError, SettingError, listing
+from ldpnet.files.cells import is_number
+from ldpnet.files.sheet import ColumnName, Reading, Sheet
 from ldpnet.models.base import Model
 from ldpnet.models.convex import Logistic
 from ldpnet.options import PerAgent, Positive, per_agent
 from ldpnet.randomness import Key
 from ldpnet.records import Records
+
+_WHOLE = re.compile("0|-?[1-9][0-9]{0,18}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,24 +72,31 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
         self._refuse_contradictions(paths, shared)
         sheets = [self._read(self.like, "like")] if self.like else [self._read(path) for path in paths]
         for sheet in sheets[1:]:
-            if not sheet.sparse and len(sheet.names) != len(sheets[0].names):
+            if (
+                not sheet.sparse
+                and sheet.width != sheets[0].width
+                and len(sheet.names) != len(sheets[0].names)
+            ):
                 sizes = (
                     f"{sheet.path} has {len(sheet.names)} columns, and "
                     f"{sheets[0].path} {len(sheets[0].names)}"
                 )
                 raise SettingError("data.file", sizes)
+        sheets, from_keys = with_public_columns(
+            self, [self.agent, self.person], sheets, self.records_per_person
+        )
         roles = {
             role: sheets[0].names[column_index(sheets[0], name, role)]
             for role, name in (("agent", self.agent), ("person", self.person))
             if name is not None
         }
         fitter = Fitter(self, sheets, model.task, set(roles.values()))
-        caveats = self._reading_caveats(sheets, fitter)
+        caveats = [*self._reading_caveats(sheets, fitter), *from_keys]
         sheets = [fitter.complete(sheet) for sheet in sheets]
         if self.follow:
             return self._followed(model, paths, sheets, fitter, caveats)
         problem = self._split(model, agents, key, sheets, fitter, roles)
-        return replace(problem, caveats=[*problem.caveats, *caveats, *self._row_caveats(sheets)])
+        return replace(problem, caveats=[*problem.caveats, *caveats, *self._row_caveats()])
 
     def _reading_caveats(self, sheets: list[Sheet], fitter: Fitter) -> list[Caveat]:
         """What the records decide about the table's layout and columns."""
@@ -98,11 +110,12 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
         anchored = not all(map(is_number, names))
         gaps_refused = self.on_missing == "refuse" and len(sheets[0]) > self.records_per_person
         caveats += public_facts.layout_caveats(self, sheets, anchored)
+        caveats += public_facts.index_caveats(fitter.unmentioned_index)
         return caveats + public_facts.unnamed_caveats(sheets[0], fitter.unnamed, gaps_refused)
 
-    def _row_caveats(self, sheets: list[Sheet]) -> list[Caveat]:
+    def _row_caveats(self) -> list[Caveat]:
         """What the records of a whole table decide about each other. A stream is read a line at a time."""
-        caveats = public_facts.spelling_caveats(self, sheets)
+        caveats = []
         if self.on_missing == "drop":
             caveats.append(public_facts.DROPPED_ROWS)
         if self.agent is not None:
@@ -150,10 +163,12 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
     ) -> Problem:
         owners = None
         if "agent" in roles:
-            owners = _owners(sheets[0], sheets[0].index(roles["agent"]), agents)
+            owners = owners_of(sheets[0], sheets[0].index(roles["agent"]), agents)
         elif len(sheets) > 1:
             owners = np.repeat(np.arange(len(sheets)), [len(sheet) for sheet in sheets])
-        persons = _persons(sheets, roles["person"], owners) if "person" in roles else None
+        persons = None
+        if "person" in roles:
+            persons = persons_of(sheets, roles["person"], owners, fitter.is_categorical(roles["person"]))
         classes = fitter.target_classes(sheets)
         unscaled = Preprocessing(
             [], classes or fitter.raw_target, sheets[0].names, sheets[0].named, [], self.case == "keep"
@@ -238,7 +253,9 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
             raise SettingError(
                 "data.follow", f"only delimited text can be followed, and {sheets[0].path} is not"
             )
-        problem = self._streams(model, paths, sheets[0][np.zeros(0, np.int64)], preprocessing)
+        problem = self._streams(
+            model, paths, replace(sheets[0][np.zeros(0, np.int64)], spellings={}), preprocessing
+        )
         problem = _described(problem, preprocessing, sheets, fitter)
         # What is fitted on a separate sample does not read the agents' streams.
         fitted = (
@@ -255,12 +272,13 @@ def _encoded(preprocessing: Preprocessing, sheets: Sequence[Sheet], fitter: Fitt
     features = [preprocessing.features(sheet, unseen) for sheet in sheets]
     fitter.notes += [f"{count:,} values of '{name}' are in no category" for name, count in unseen.items()]
     labels = np.concatenate([preprocessing.labels(sheet) for sheet in sheets])
+    fitter.notes += dict.fromkeys(note for sheet in sheets for note in preprocessing.respellings(sheet))
     return Records(features[0] if len(sheets) == 1 else np.vstack(features), labels)
 
 
 def _classes(preprocessing: Preprocessing) -> list[int | str]:
     names = preprocessing.target.categories or [] if preprocessing.target else []
-    return [int(name) if name.removeprefix("-").isdecimal() else name for name in names]
+    return [int(name) if _WHOLE.fullmatch(name) and abs(int(name)) < 2**63 else name for name in names]
 
 
 def _described(
@@ -287,47 +305,6 @@ def _described(
     )
 
 
-def _owners(sheet: Sheet, place: int, agents: list[AgentName]) -> Ints:
-    cells = sheet.categories(place)
-    exact = {category(str(name)): index for index, name in enumerate(agents)}
-    indices = {name.casefold(): index for name, index in exact.items()}
-    found = [exact.get(value, indices.get(value.casefold())) for value in cells.values]
-    if None in found:
-        value = cells.values[code := found.index(None)]
-        raise sheet.refusal(
-            cells.first_row(code), place, f"no agent is named {value!r}; {did_you_mean(value, agents)}"
-        )
-    return np.array(found, np.int64)[cells.codes]
-
-
-def _persons(sheets: list[Sheet], name: str, owners: Ints | None) -> Ints:
-    """A number for each row's person. Letter case is ignored: counting two as one errs on the safe side."""
-    cells = [sheet.categories(sheet.index(name)) for sheet in sheets]
-    people = Text.of(own.values[code].casefold() for own in cells for code in own.codes.tolist())
-
-    if "" in people.values:
-        raise _refusal(sheets, name, people.first_row(people.values.index("")), "the person is missing")
-    if owners is not None:
-        home = owners[np.unique(people.codes, return_index=True)[1]]
-        for row in np.flatnonzero(home[people.codes] != owners).tolist():
-            raise _refusal(
-                sheets,
-                name,
-                row,
-                "this person also has rows at another agent, so their δ would add up over agents",
-            )
-    return people.codes
-
-
-def _refusal(sheets: list[Sheet], name: str, row: int, problem: str) -> InputError:
-    """`row` counts through all the sheets."""
-    for sheet in sheets:
-        if row < len(sheet):
-            break
-        row -= len(sheet)
-    return sheet.refusal(row, sheet.index(name), problem)
-
-
 def _too_many_classes(sheets: list[Sheet], target: Column, labels: Ints) -> InputError:
     """Points at the rarest class, which is often a typo."""
     row, classes = int(np.bincount(labels)[labels].argmin()), target.categories or []
@@ -335,4 +312,4 @@ def _too_many_classes(sheets: list[Sheet], target: Column, labels: Ints) -> Inpu
         f"{classes[labels[row]]!r} is one of {len(classes)} classes "
         f"({listing(classes)}), and `logistic` takes 2"
     )
-    return _refusal(sheets, target.name, row, f"{problem}; correct it, or use `softmax`")
+    return refusal_in(sheets, target.name, row, f"{problem}; correct it, or use `softmax`")

@@ -2,15 +2,19 @@
 
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 
 from ldpnet.arrays import Array, Floats, Ints
 from ldpnet.errors import InputError, listing
+from ldpnet.files.names import Names
 from ldpnet.files.sheet import Sheet, Text
 
 MAX_NUMBERS = 1_000_000_000
+# A followed stream looks its cells up in every round.
+_names = lru_cache(maxsize=1024)(Names)
 
 
 @dataclass(frozen=True)
@@ -29,11 +33,12 @@ class Column:
     def width(self) -> int:
         return 1 if self.categories is None else len(self.categories)
 
+    def names(self, keep_case: bool) -> Names:
+        return _names(tuple(self.categories or ()), keep_case)
+
     def positions(self, cells: Text, keep_case: bool) -> Ints:
         """Each cell's place among the categories, or -1."""
-        fold = str if keep_case else str.casefold
-        places = {fold(name): place for place, name in enumerate(self.categories or [])}
-        return np.array([places.get(fold(value), -1) for value in cells.values], np.int64)[cells.codes]
+        return np.array(list(map(self.names(keep_case).place, cells.values)), np.int64)[cells.codes]
 
     def scaled(self, numbers: Floats) -> Floats:
         values = (np.where(np.isnan(numbers), self.fill, numbers) - self.shift) / self.scale
@@ -80,7 +85,9 @@ class Preprocessing:
             return [sheet.find(c.name) if sheet.sparse else sheet.index(c.name) for c in wanted]
         unlabelled = [name for name in self.order if not self.target or name != self.target.name]
         for names in (self.order, unlabelled, [column.name for column in self.columns]):
-            if len(names) == len(sheet.names) and {column.name for column in wanted} <= set(names):
+            if len(names) in (sheet.width, len(sheet.names)) and {column.name for column in wanted} <= set(
+                names
+            ):
                 places = {name: place for place, name in enumerate(names)}
                 return [places[column.name] for column in wanted]
         raise InputError(
@@ -109,6 +116,17 @@ class Preprocessing:
                     unseen[column.name] += int((found < 0).sum())
             start += column.width
         return rows
+
+    def respellings(self, sheet: Sheet, labelled: bool = True) -> list[str]:
+        """Says where a name was matched only as a number, such as 1.10 with 1.1."""
+        wanted = [*self.columns, self.target] if labelled and self.target else self.columns
+        notes = []
+        for column, place in zip(wanted, self._places(sheet, wanted), strict=True):
+            if column.categories and place is not None:
+                found = column.names(self.keep_case).respelled(sheet.categories(place).values)
+                if pairs := [f"{name!r} for {column.categories[at]!r}" for name, at in found.items()]:
+                    notes.append(f"took {listing(pairs, 3)} in '{column.name}'")
+        return notes
 
     def labels(self, sheet: Sheet) -> Array:
         """Class numbers, or scaled values."""

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from ldpnet.assumptions import Caveat
 from ldpnet.data.fitting import ColumnOptions
 from ldpnet.errors import listing
-from ldpnet.files.cells import category, decimal_marks, is_number, parse_number
+from ldpnet.files.cells import category, is_number
+from ldpnet.files.layout import decimal_marks
 from ldpnet.files.sheet import Sheet
 
 DROPPED_ROWS = Caveat(
@@ -33,11 +34,6 @@ NUMBERS_AS_NAMES = Caveat(
     "The header holds only numbers, so a record can be left out as a repeat of it, which δ does not cover. "
     "Name the columns with words to avoid it.",
 )
-
-# pandas reads a column that holds nothing else as truth values or numbers, and forgets their spelling.
-TRUTH_WORDS = ("true", "false")
-INFINITE_WORDS = ("inf", "infinity")
-EXACT_DIGITS = 15
 
 
 def header_caveats(sheet: Sheet) -> list[Caveat]:
@@ -64,7 +60,7 @@ def layout_caveats(options: ColumnOptions, sheets: Sequence[Sheet], anchored: bo
 
 
 def unnamed_caveats(sheet: Sheet, unnamed: Sequence[str], gaps_refused: bool) -> list[Caveat]:
-    """A column without a name is left out if it is empty, or if it comes first and counts the rows."""
+    """A column without a name is left out if it is empty, or if it comes first and names the rows."""
     # Where gaps are refused, a column is full or empty, and one record cannot turn it into the other.
     doubtful = [name for name in unnamed if not gaps_refused or (sheet.named and name == "0")]
     if not doubtful:
@@ -79,28 +75,15 @@ def unnamed_caveats(sheet: Sheet, unnamed: Sequence[str], gaps_refused: bool) ->
     return [Caveat("sizes", text)]
 
 
-def spelling_caveats(options: ColumnOptions, sheets: Sequence[Sheet]) -> list[Caveat]:
-    """One word makes a whole column text. Some values then match a category or a marker in another way."""
-    listed = _listed(options)
-    cures = {}
-    for word in listed:
-        if options.case == "keep" and word.lower() in TRUTH_WORDS:
-            cures[word] = "leave out `case: keep`"
-        elif _is_inexact(word):
-            cures[word] = "give the category a short code"
-    for marker in sheets[0].markers:
-        if any(parse_number(marker, sheet.decimal) not in (None, parse_number(marker)) for sheet in sheets):
-            cures[marker] = "write it under `missing` with a decimal point"
-        elif _loses_spelling(marker) and {"", category(marker).lower()} & set(map(str.lower, listed)):
-            cures[marker] = "empty those cells, and take it out of `missing`"
-    return [
-        Caveat(
-            "preprocessing",
-            f"How {word!r} is read depends on the other cells of its column, which δ does not cover. "
-            f"To avoid it, {cure}.",
-        )
-        for word, cure in cures.items()
-    ]
+def index_caveats(unmentioned: Sequence[str]) -> list[Caveat]:
+    """A data frame's index is left out if it only names the rows."""
+    if not unmentioned:
+        return []
+    text = (
+        f"The records decide whether the index {listing(unmentioned, 4)} is used, and so the model's size, "
+        "which δ does not cover. List it under `drop`, `ranges` or `categorical` to avoid it."
+    )
+    return [Caveat("sizes", text)]
 
 
 def _listed(options: ColumnOptions) -> list[str]:
@@ -110,13 +93,3 @@ def _listed(options: ColumnOptions) -> list[str]:
         for categories in options.categorical.values():
             values += categories or []
     return [category(str(value)) for value in values]
-
-
-def _loses_spelling(word: str) -> bool:
-    return is_number(word) or word.lower().lstrip("+-") in (*TRUTH_WORDS, *INFINITE_WORDS)
-
-
-def _is_inexact(word: str) -> bool:
-    if parse_number(word) is None:
-        return word.lower().lstrip("+-") in INFINITE_WORDS
-    return "e" in word.lower() or sum(map(str.isdigit, word)) > EXACT_DIGITS

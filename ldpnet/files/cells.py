@@ -3,13 +3,12 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import lru_cache
 
 MISSING = frozenset({"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>"})
 # These can name a category, so they stand for a missing value only among numbers.
 MISSING_NUMBER = MISSING | {"-", "--", "–", "—", ".", "none", "\\n"}
-THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBERS = {
     decimal: re.compile(
         rf"[+-]?(([0-9]+|[1-9][0-9]{{0,2}}([{group} '’][0-9]{{3}})+)([{decimal}][0-9]*)?|[{decimal}][0-9]+)"
@@ -34,11 +33,17 @@ def name_key(name: object) -> str:
     return re.sub(r"[\s_-]+", " ", tidy(str(name)).casefold())
 
 
-def parse_number(text: str, decimal: str = ".") -> float | None:
+def number_text(text: str, decimal: str = ".") -> str | None:
+    """The number's own digits, with a decimal point and without thousands marks."""
     plain = tidy(text).replace("−", "-")
     if not _NUMBERS[decimal].fullmatch(plain):
         return None
-    return float(re.sub(f"[{',' if decimal == '.' else '.'} '’]", "", plain).replace(",", "."))
+    return re.sub(f"[{',' if decimal == '.' else '.'} '’]", "", plain).replace(",", ".")
+
+
+def parse_number(text: str, decimal: str = ".") -> float | None:
+    plain = number_text(text, decimal)
+    return None if plain is None else float(plain)
 
 
 def is_number(text: str) -> bool:
@@ -63,20 +68,8 @@ def spell_number(value: float) -> str:
 
 @lru_cache(maxsize=4096)
 def category(text: str, decimal: str = ".", markers: tuple[str, ...] = ()) -> str:
-    """The cell as a category: empty if missing, and the same for 1, +1 and 1.0."""
+    """The cell with a number in its shortest spelling: the same for 1, 01 and 1.0, and empty if missing."""
     if is_missing(text, markers):
         return ""
     number = parse_number(text, decimal)
     return tidy(text) if number is None or abs(number) >= 2**53 else spell_number(number)
-
-
-def decimal_marks(texts: Iterable[str]) -> tuple[dict[str, str], str | None]:
-    """For each mark, a number that can be read only with it as the decimal; and one that reads both ways."""
-    certain: dict[str, str] = {}
-    doubtful = None
-    for text in texts:
-        if THOUSANDS.fullmatch(text.strip()):
-            doubtful = doubtful if doubtful and "," in doubtful else text.strip()
-        elif len(marks := [mark for mark in ".," if parse_number(text, mark) is not None]) == 1:
-            certain.setdefault(marks[0], text.strip())
-    return certain, doubtful

@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,27 @@ def column_of(series: Any) -> Floats | Text:
     """A pandas column as numbers or text."""
     if series.dtype.kind == "f" or (series.dtype.kind in "iu" and not series.abs().max() >= 2**53):
         return np.asarray(series.to_numpy(float, na_value=np.nan))
+    return _text_of(series)
+
+
+def _text_of(series: Any) -> Text:
     codes, values = pd.factorize(series, use_na_sentinel=False)
     return Text(codes.astype(np.int64), ["" if pd.isna(value) else str(value) for value in values])
+
+
+def _spellings(path: Path, body: str, layout: Layout, places: list[int]) -> Callable[[int], Text]:
+    """Reads a column again, as text. Few are needed, and all of them would take several times as long."""
+    read: dict[int, Text] = {}
+
+    def spell(place: int) -> Text:
+        if place not in read:
+            # Each pass takes twice as many, so that many columns need few passes.
+            ahead = [other for other in places if other > place and other not in read][: len(read)]
+            frame = _parse(path, body, layout, usecols=[place, *ahead], dtype=object)
+            read.update({column: _text_of(series) for column, series in frame.items()})
+        return read[place]
+
+    return spell
 
 
 def read_delimited(path: Path, text: str, reading: Reading, known: Sequence[str]) -> Sheet:
@@ -31,6 +51,8 @@ def read_delimited(path: Path, text: str, reading: Reading, known: Sequence[str]
     body = "".join(text.split("\n", layout.skipped)[layout.skipped :])
     frame = _parse(path, body, layout)
     names = layout.names or [str(position) for position in range(layout.width)]
+    converted = [place for place, series in frame.items() if pd.api.types.infer_dtype(series) != "string"]
+    spell = _spellings(path, body, layout, converted)
     sheet = Sheet(
         path,
         names,
@@ -41,6 +63,7 @@ def read_delimited(path: Path, text: str, reading: Reading, known: Sequence[str]
         decimal=layout.decimal,
         markers=reading.markers,
         guessed=tuple(key for key in LAYOUT_KEYS if getattr(reading, key) is None),
+        spellings={names[place]: partial(spell, place) for place in converted},
         notes=list(layout.notes),
     )
     blank = np.array([_matches(column, "") for column in sheet.columns])
@@ -57,7 +80,7 @@ def _matches(column: Floats | Text, word: str) -> Any:
     return np.isnan(column) & (not word)
 
 
-def _parse(path: Path, body: str, layout: Layout) -> Any:
+def _parse(path: Path, body: str, layout: Layout, **more: Any) -> Any:
     if not body.strip():
         raise InputError(f"{path} has a header and no rows")
     try:
@@ -76,6 +99,7 @@ def _parse(path: Path, body: str, layout: Layout) -> Any:
                 keep_default_na=False,
                 na_values=[""],
                 low_memory=False,
+                **more,
             )
     except (ValueError, pd.errors.ParserWarning) as error:
         _refuse_ragged(path, body, layout, layout.width)

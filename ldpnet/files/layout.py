@@ -1,23 +1,30 @@
-"""Working out from a table's first rows where it starts, what separates its cells, and if it has a header."""
+"""All that is worked out from a table's first rows: its format, where it starts, what separates its cells,
+its decimal mark, and if it has a header."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ldpnet.errors import InputError
-from ldpnet.files.cells import decimal_marks, is_missing, is_number, name_key, tidy
-from ldpnet.files.sheet import Reading, unique_names
+from ldpnet.files.cells import is_missing, is_number, name_key, parse_number, tidy
+from ldpnet.files.sheet import Reading, TableFormat, unique_names
+
+if TYPE_CHECKING:
+    from ldpnet.files.opening import Content
 
 # In a tie the earlier wins: commas also serve as decimal marks, and blanks appear in any text.
 SEPARATORS = ("\t", ";", "|", ",", " ")
 SAMPLE_ROWS = 500
 SAMPLE_CHARACTERS = 1 << 21
+THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_LIBSVM_LINE = re.compile(rb"[-+]?[\d.]+([ \t]+(qid|\d+):\S+)+\s*(#.*)?")
+_JSON_START = re.compile(rb'\s*(\[\s*)*\{\s*["}]')
 
 
 class Row(NamedTuple):
@@ -37,6 +44,22 @@ class Layout:
     width: int
     names: list[str] | None
     notes: list[str]
+
+
+def format_of(content: "Content") -> TableFormat:
+    if content.raw.startswith(b"PAR1"):
+        return "parquet"
+    if content.raw.startswith(b"PK\x03\x04"):
+        return "npz" if content.suffix == ".npz" else "xlsx"
+    if content.raw.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{content.path} is an old or encrypted Excel file; save it as xlsx or CSV")
+    head = content.raw[: 1 << 20].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    if content.suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(head):
+        return "json"
+    lines = [line.strip() for line in head.splitlines() if line.strip()[:1] not in b"#%"][:20]
+    if content.suffix == ".arff" or (lines and lines[0].lower().startswith(b"@relation")):
+        return "arff"
+    return "libsvm" if 2 * sum(bool(_LIBSVM_LINE.fullmatch(line)) for line in lines) > len(lines) else "csv"
 
 
 def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
@@ -87,12 +110,27 @@ def find_layout(
     named = (
         _is_header(path, first, body, known, reading.markers) if reading.header is None else reading.header
     )
-    if len(first.cells) != width and not (named and _ends_in_empty_cells(first, body)):
-        raise InputError(f"{path}, row {first.line}: it has {len(first.cells)} cells, and most rows {width}")
-    names = [*map(tidy, first.cells), *[""] * width][:width]
+    cells = first.cells
+    if named and len(cells) == width - 1 and _starts_with_row_names(body):
+        cells = ["", *cells]
+    elif len(cells) != width and not (named and _ends_in_empty_cells(first, body)):
+        raise InputError(f"{path}, row {first.line}: it has {len(cells)} cells, and most rows {width}")
+    names = [*map(tidy, cells), *[""] * width][:width]
     decimal = reading.decimal or _decimal_mark(path, rows[start + named :], separator)
     skipped = first.line if named else first.line - 1 - sum(cell.count("\n") for cell in first.cells)
     return Layout(separator, decimal, skipped, width, unique_names(names, path) if named else None, notes)
+
+
+def _starts_with_row_names(body: list[list[str]]) -> bool:
+    """R's write.table puts no name above them. Between this and a separator at the end of every line lie
+    tables that are refused, so that one record cannot turn one reading into the other."""
+    ended = 2 * sum(bool(cells[-1].strip()) for cells in body) > len(body)
+    return ended and are_row_names([cells[0] for cells in body])
+
+
+def are_row_names(cells: Sequence[str]) -> bool:
+    """Words or whole numbers, each once."""
+    return len(set(cells)) == len(cells) and all((parse_number(cell) or 0.0).is_integer() for cell in cells)
 
 
 def _ends_in_empty_cells(header: Row, body: list[list[str]]) -> bool:
@@ -114,7 +152,12 @@ def _first_table_row(path: Path, rows: list[Row], width: int, known: Sequence[st
     most = max(map(_filled, rows))
     for position, row in enumerate(rows[:-1]):
         whole = len(row.cells) == width
-        if _names_known(row, known) and (whole or _filled(row) == most) and _filled(row) > 1:
+        above_row_names = _filled(row) == width - 1 and any(map(is_number, rows[position + 1].cells))
+        if (
+            _names_known(row, known)
+            and (whole or above_row_names or _filled(row) == most)
+            and _filled(row) > 1
+        ):
             return position
         words = [cell for cell in row.cells if cell.strip()]
         comment = words[0].lstrip().startswith(("#", "%", "//")) and not whole
@@ -151,6 +194,18 @@ def _is_header(
     raise InputError(
         f"{path}, row {first.line}: this may be a header or a record; set `header: true` or `false`"
     )
+
+
+def decimal_marks(texts: Iterable[str]) -> tuple[dict[str, str], str | None]:
+    """For each mark, a number that can be read only with it as the decimal; and one that reads both ways."""
+    certain: dict[str, str] = {}
+    doubtful = None
+    for text in texts:
+        if THOUSANDS.fullmatch(text.strip()):
+            doubtful = doubtful if doubtful and "," in doubtful else text.strip()
+        elif len(marks := [mark for mark in ".," if parse_number(text, mark) is not None]) == 1:
+            certain.setdefault(marks[0], text.strip())
+    return certain, doubtful
 
 
 def _decimal_mark(path: Path, rows: list[Row], separator: str) -> str:

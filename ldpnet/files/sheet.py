@@ -1,29 +1,34 @@
 """A table as read from any format, before anything is made of its columns."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from ldpnet.arrays import Flags, Floats, Ints
 from ldpnet.errors import InputError, did_you_mean
-from ldpnet.files.cells import category, is_missing, name_key, parse_number, spell_number
+from ldpnet.files.cells import is_missing, name_key, parse_number, spell_number
+from ldpnet.files.names import name_of
 from ldpnet.options import Count, Options, PositiveCount
 
 ColumnName = str | int
-TableFormat = Literal["csv", "libsvm", "arff", "parquet", "xlsx", "npz"]
+TableFormat = Literal["csv", "libsvm", "arff", "json", "parquet", "xlsx", "npz"]
+MAX_CELLS = 500_000_000
+_BARE_NUMBER = re.compile(r"(-?[0-9]+(\.[0-9]*)?([eE][+-]?[0-9]+)?)?")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reading(Options):
     """How to read a table. What is left out is worked out from the file, or asked for if that is unsafe.
 
-    `csv` is any delimited text; a `separator` of " " is any run of blanks. `skip_rows` lines come before
-    the table. `missing` adds markers to the usual ones (empty, ?, NA, N/A, NaN, null). `features`
-    declares how many a LIBSVM file has, numbered from 1.
+    `csv` is any delimited text; a `separator` of " " is any run of blanks. `json` is records, in a list or
+    one to a line. `skip_rows` lines come before the table. `missing` adds markers to the usual ones (empty,
+    ?, NA, N/A, NaN, null). `features` declares how many a LIBSVM file has, numbered from 1.
     """
 
     format: TableFormat | None = None
@@ -72,7 +77,8 @@ class Sheet:
 
     `label` is the column that the format marks as such, and `declared` its lists of categories. In a
     `sparse` format, a column that never appears is zero. `guessed` are the keys of `Reading` that were worked
-    out from the rows.
+    out from the rows. In a `keyed` format the records name the columns. The last `index_levels` columns are
+    a data frame's index, and have no position. `spellings` give the text that a column of numbers came from.
     """
 
     path: Path
@@ -88,18 +94,54 @@ class Sheet:
     sparse: bool = False
     width_from_data: bool = False
     guessed: tuple[str, ...] = ()
+    keyed: bool = False
+    index_levels: int = 0
+    spellings: dict[str, Callable[[], Text]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of_texts(cls, path: Path, names: Sequence[str], texts: Iterable[list[str]], **more: Any) -> Self:
+        """`texts` are the cells of each column."""
+        names = unique_names(names, path)
+        columns: list[Floats | Text] = []
+        spellings: dict[str, Callable[[], Text]] = {}
+        rows = 0
+        for name, cells in zip(names, texts, strict=True):
+            rows = len(cells)
+            if all(map(_BARE_NUMBER.fullmatch, cells)):
+                columns.append(np.array([float(cell or "nan") for cell in cells]))
+                spellings[name] = partial(Text.of, cells)
+            else:
+                columns.append(Text.of(cells))
+        return cls(path, names, columns, np.arange(rows) + 1, spellings=spellings, **more)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, rows: Ints | Flags) -> "Sheet":
-        return replace(self, columns=[column[rows] for column in self.columns], rows=self.rows[rows])
+        def some(spell: Callable[[], Text]) -> Text:
+            return spell()[rows]
+
+        spellings: dict[str, Callable[[], Text]] = {n: partial(some, s) for n, s in self.spellings.items()}
+        return replace(
+            self, columns=[c[rows] for c in self.columns], rows=self.rows[rows], spellings=spellings
+        )
+
+    def with_columns(self, names: dict[int, str]) -> "Sheet":
+        """Only the columns in these places, in this order and under these names."""
+        spellings = {new: spell for p, new in names.items() if (spell := self.spellings.get(self.names[p]))}
+        columns = [self.columns[place] for place in names]
+        return replace(self, names=list(names.values()), columns=columns, spellings=spellings, index_levels=0)
+
+    @property
+    def width(self) -> int:
+        """The number of columns that have a position."""
+        return len(self.names) - self.index_levels
 
     def find(self, wanted: ColumnName) -> int | None:
         """A column by name, in any letter case, or by position from 0; -1 is the last."""
         if isinstance(wanted, int):
-            return wanted % len(self.names) if -len(self.names) <= wanted < len(self.names) else None
+            return wanted % self.width if -self.width <= wanted < self.width else None
         if wanted in self.names:
             return self.names.index(wanted)
         alike = [index for index, name in enumerate(self.names) if name_key(name) == name_key(wanted)]
@@ -111,7 +153,7 @@ class Sheet:
         hint = did_you_mean(wanted, self.names)
         if not self.named or isinstance(wanted, int):
             bare = "" if self.named else "it has no header, and "
-            hint = f"{bare}its columns are 0 to {len(self.names) - 1}, or -1 for the last"
+            hint = f"{bare}its columns are 0 to {self.width - 1}, or -1 for the last"
         raise InputError(f"{self.path} has no column {wanted!r}; {hint}")
 
     def refusal(self, row: int, column: int, problem: str) -> InputError:
@@ -129,7 +171,8 @@ class Sheet:
             cells = np.array(values, float)[cells.codes]
         if np.isinf(cells).any():
             raise self.refusal(int(np.isinf(cells).argmax()), column, "the value is infinite")
-        marked = [number for marker in self.markers if (number := parse_number(marker)) is not None]
+        read = (parse_number(marker, self.decimal if "," in marker else ".") for marker in self.markers)
+        marked = [number for number in read if number is not None]
         return np.where(np.isin(cells, marked), np.nan, cells) if marked else cells
 
     def number(self, text: str) -> float | None:
@@ -137,13 +180,13 @@ class Sheet:
         return math.nan if missing else parse_number(text, self.decimal)
 
     def categories(self, column: int) -> Text:
-        """Empty text where a value is missing."""
-        cells = self.columns[column]
-        if isinstance(cells, Text):
-            return cells.mapped(lambda text: category(text, self.decimal, self.markers))
-        values, codes = np.unique(cells, return_inverse=True)
-        spelled = Text(codes, [spell_number(value) for value in values.tolist()])
-        return spelled.mapped(lambda text: "" if text in self.markers else text)
+        """Each cell as a name, which depends on no other cell. Empty text where a value is missing."""
+        spell = self.spellings.get(self.names[column])
+        cells = spell() if spell else self.columns[column]
+        if not isinstance(cells, Text):
+            values, codes = np.unique(cells, return_inverse=True)
+            cells = Text(codes, [spell_number(value) for value in values.tolist()])
+        return cells.mapped(lambda text: name_of(text, self.decimal, self.markers))
 
 
 def unique_names(names: Sequence[str], path: Path) -> list[str]:

@@ -13,17 +13,16 @@ import pandas as pd
 
 from ldpnet.errors import InputError, did_you_mean, listing, needing
 from ldpnet.files.delimited import column_of, read_delimited
+from ldpnet.files.json_tables import read_json
+from ldpnet.files.layout import format_of
 from ldpnet.files.opening import Content, read_content
-from ldpnet.files.sheet import Reading, Sheet, TableFormat, unique_names
-
-MAX_CELLS = 500_000_000
-_LIBSVM_LINE = re.compile(rb"[-+]?[\d.]+([ \t]+(qid|\d+):\S+)+\s*(#.*)?")
+from ldpnet.files.sheet import MAX_CELLS, Reading, Sheet, Text, unique_names
 
 
 def read_table(path: Path, reading: Reading, known: Sequence[str] = ()) -> Sheet:
     """`known` are column names that the config uses; they help to find the header."""
     content = read_content(path)
-    kind = reading.format or _format_of(content, reading)
+    kind = reading.format or format_of(content)
     try:
         sheet = READERS[kind](content, reading, known)
     except (InputError, MemoryError):
@@ -33,20 +32,6 @@ def read_table(path: Path, reading: Reading, known: Sequence[str] = ()) -> Sheet
     if not len(sheet):
         raise InputError(f"{path} has no rows")
     return replace(sheet, markers=reading.markers)
-
-
-def _format_of(content: Content, reading: Reading) -> TableFormat:
-    if content.raw.startswith(b"PAR1"):
-        return "parquet"
-    if content.raw.startswith(b"PK\x03\x04"):
-        return "npz" if content.suffix == ".npz" else "xlsx"
-    if content.raw.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(f"{content.path} is an old or encrypted Excel file; save it as xlsx or CSV")
-    head = content.raw[: 1 << 20].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
-    lines = [line.strip() for line in head.splitlines() if line.strip()[:1] not in b"#%"][:20]
-    if content.suffix == ".arff" or (lines and lines[0].lower().startswith(b"@relation")):
-        return "arff"
-    return "libsvm" if 2 * sum(bool(_LIBSVM_LINE.fullmatch(line)) for line in lines) > len(lines) else "csv"
 
 
 def _sheet_of(path: Path, frame: Any, **more: Any) -> Sheet:
@@ -93,26 +78,30 @@ def _libsvm(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:
         label="label",
         sparse=True,
         width_from_data=not reading.features,
+        spellings={"label": lambda: Text.of(re.findall(r"^[^\S\n]*([^\s#]+)", text, re.M))},
     )
 
 
 def _arff(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:
-    import arff
+    from ldpnet.files.arff_tables import read_arff
 
-    table = arff.loads(content.text(reading.encoding))
-    names = [name for name, _ in table["attributes"]]
-    declared = {name: kind for name, kind in table["attributes"] if isinstance(kind, list)}
-    frame = pd.DataFrame(table["data"], columns=names)
-    return _sheet_of(content.path, frame, label=names[-1], declared=declared)
+    return read_arff(content.path, content.text(reading.encoding))
+
+
+def _json(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:
+    return read_json(content.path, content.text(reading.encoding))
 
 
 def _parquet(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:
     with needing("parquet", "Parquet"):
         import pyarrow.parquet
-    return _sheet_of(
-        content.path,
-        pyarrow.parquet.read_table(io.BytesIO(content.raw), page_checksum_verification=True).to_pandas(),
-    )
+    table = pyarrow.parquet.read_table(io.BytesIO(content.raw), page_checksum_verification=True)
+    # Otherwise one gap would round every long id of its column.
+    frame = table.to_pandas(integer_object_nulls=True)
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    index = pd.DataFrame({name: frame.index.get_level_values(name) for name in levels})
+    whole = pd.concat([frame.reset_index(drop=True), index], axis=1)
+    return _sheet_of(content.path, whole, index_levels=len(levels))
 
 
 def _xlsx(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:
@@ -153,6 +142,7 @@ READERS: dict[str, Callable[[Content, Reading, Sequence[str]], Sheet]] = {
     "csv": _csv,
     "libsvm": _libsvm,
     "arff": _arff,
+    "json": _json,
     "parquet": _parquet,
     "xlsx": _xlsx,
     "npz": _npz,

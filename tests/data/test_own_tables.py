@@ -3,7 +3,9 @@ import csv
 import gzip
 import io
 import lzma
+import re
 import zipfile
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -72,6 +74,20 @@ def zipped(buffer):
 ARFF = (
     "@relation r\n@attribute height real\n@attribute visits integer\n@attribute town {Köln,'New York',Oslo}\n"
 )
+ARFF_ROWS = FRAME.to_csv(index=False, header=False, na_rep="?").replace("New York", "'New York'")
+WILD_ARFF = """
+% A survey, 100% made up
+@RELATION the survey
+@ATTRIBUTE\t'height'\tREAL [100, 220] % in cm, the patient's own word
+@attribute visits INTEGER
+@attribute 'town' { 'Köln' , 'New York', "Oslo" }
+\t@attribute outcome{ill,well}% the class
+@DATA
+"""
+AS_R = {"quoting": csv.QUOTE_NONNUMERIC, "na_rep": "NA"}
+SUBSET = FRAME.set_axis([str(3 * row + row % 2) for row in range(60)])
+NAMED = FRAME.set_axis([f"case {row}" for row in range(60)])
+RECORDS = FRAME.to_json(orient="records")
 FORMS = {
     "semicolons and decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
     "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
@@ -98,8 +114,33 @@ FORMS = {
     "parquet": binary(FRAME.to_parquet),
     "xlsx": binary(lambda buffer: FRAME.to_excel(buffer, index=False, startrow=2, startcol=1)),
     "npz": binary(lambda b: np.savez(b, **{name: np.array(FRAME[name].tolist()) for name in FRAME})),
-    "arff": f"{ARFF}@attribute outcome {{ill,well}}\n@data\n"
-    + FRAME.to_csv(index=False, header=False, na_rep="?").replace("New York", "'New York'"),
+    "arff": f"{ARFF}@attribute outcome {{ill,well}}\n@data\n{ARFF_ROWS}",
+    "arff as Weka allows it": WILD_ARFF + ARFF_ROWS.replace("\n", " % it's, {checked}\n", 9),
+    "sparse arff": WILD_ARFF
+    + "".join(
+        "{"
+        + ", ".join(f"{i} {c}" for i, c in enumerate(row.split(",")) if c not in ("0", "Köln", "ill"))
+        + "}\n"
+        for row in ARFF_ROWS.splitlines()
+    ),
+    "write.table": SUBSET.to_csv(sep=" ", index_label=False, **AS_R),
+    "write.table with tabs and words": NAMED.to_csv(sep="\t", index_label=False, na_rep="NA"),
+    "write.csv": SUBSET.to_csv(**AS_R),
+    "write.csv2": NAMED.to_csv(sep=";", decimal=",", **AS_R),
+    "JSON Lines": FRAME.to_json(orient="records", lines=True),
+    "JSON without nulls": FRAME.to_json(orient="records", lines=True).replace('"height":null,', ""),
+    "JSON list": FRAME.to_json(orient="records", indent=2).encode("utf-16"),
+    "wrapped JSON": FRAME.to_json(orient="table", index=False),
+    "nested JSON": re.sub('"height":([0-9.]+)', r'"body":{"sizes":[\1]}', RECORDS).replace(
+        '"height"', '"body"'
+    ),
+    "parquet with ids as index": binary(NAMED.rename_axis("id").to_parquet),
+    "parquet with two index levels": binary(FRAME.set_index(["outcome", "town"]).to_parquet),
+    "parquet with other types": binary(
+        FRAME.astype({"town": "category", "visits": "Int8"})
+        .assign(height=[None if np.isnan(value) else Decimal(str(value)) for value in FRAME.height])
+        .to_parquet
+    ),
 }
 
 
@@ -144,6 +185,12 @@ def with_line(number, line):
         (FORMS["parquet"][:300], "as parquet"),
         ("1 1:2\n0 1:3\n1 1:x\n", "row 3: not LIBSVM"),
         ("", "is empty"),
+        (CLEAN.replace("height,", ""), "row 1: it has 3 cells, and most rows 4"),
+        (FORMS["JSON Lines"][:-9], "row 60: not valid JSON"),
+        (FRAME.to_json(), 'orient="records"'),
+        (FRAME.to_json(orient="split"), 'orient="records"'),
+        (RECORDS.replace("visits", "height", 1), "the key 'height' twice"),
+        (WILD_ARFF + "170,'5%d'\n", "instance format in line 9"),
     ],
     ids=lambda value: value[-30:] if isinstance(value, str) else "bytes",
 )
@@ -163,6 +210,23 @@ def test_declared_ranges_and_categories_read_no_data_and_bound_the_rows(tmp_path
     assert (problem.bounds.box, problem.bounds.l1, np.abs(contents(problem)).max()) == (1, 3, 1)
     changed = problem_of(saved(tmp_path, with_line(7, "1e9,2,Rome,ill")), **public)
     assert (contents(changed) != contents(problem)).any(axis=1).sum() == 1
+
+
+def test_arff_dates_can_be_dropped_and_fractions_and_percent_signs_stay(tmp_path):
+    header = '@relation r\n@attribute at date "yyyy-MM-dd HH:mm"\n@attribute n integer\n'
+    header += "@attribute share {5%,50%}\n@attribute outcome {ill,well,?}\n@data\n"
+    path = saved(tmp_path, header + "'2024-01-02 10:00',2.7,50%,ill\n?,2.7,?,well\n" * 9)
+    with pytest.raises(InputError, match=r"column 'at'.*`drop`"):
+        problem_of(path)
+    problem = problem_of(path, drop="at", scale="none")
+    assert problem.classes == ["ill", "well"]
+    assert np.unique(contents(problem), axis=0).tolist() == [[2.7, 0, 0, 1, 1, 0], [2.7, 1, 0, 0, 1, 1]]
+
+
+def test_positions_do_not_count_a_parquet_index(tmp_path):
+    expected = contents(problem_of(saved(tmp_path, CLEAN), drop=[0]))
+    path = saved(tmp_path, FORMS["parquet with ids as index"], "other")
+    np.testing.assert_allclose(contents(problem_of(path, label=-1, drop=[0])), expected)
 
 
 def test_agents_come_from_a_column_or_from_their_own_files(tmp_path):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import plan_of
 
@@ -26,6 +27,7 @@ BASE = {
 }
 DECLARED = {"label": "y", "classes": [0, 1], "ranges": {"a": [0, 9], "b": [0, 9]}, "test_fraction": 0}
 BARE = {"label": 2, "ranges": {"0": [0, 9], "1": [0, 9]}}
+RECORD = '{{"a": {a}, "b": {b}, "y": {y}}}'
 LAYOUT = {"separator": ",", "header": False, "skip_rows": 0}
 
 
@@ -118,33 +120,19 @@ LEAKS = {
         BARE | {"header": True, "classes": [0, 1, 2, "'"]},
         "with words",
     ),
-    "truth words": (
-        lines("{a},TRUE,{y}"),
-        5,
-        "1,NA,0",
-        ONLY_A | {"categorical": {"b": ["TRUE", "FALSE"]}, "case": "keep"},
-        "case: keep",
+    "order of JSON keys": (
+        lines(RECORD, None),
+        0,
+        '{"b": 0, "a": 0, "y": 0}',
+        {"label": -1},
+        "by its name",
     ),
-    "marker with a decimal comma": (
-        lines("-9,5;{b};{y}", "a;b;y"),
+    "new JSON key": (
+        lines(RECORD, None),
         5,
-        "NA;1;0",
-        {"missing": ["-9,5"], "decimal": ","},
-        "decimal point",
-    ),
-    "marker among categories": (
-        lines("{a},9.0,{y}"),
-        5,
-        "1,NA,0",
-        ONLY_A | {"categorical": {"b": [1, ""]}, "missing": [9]},
-        "out of `missing`",
-    ),
-    "long category": (
-        lines("{a},90000000000000001,{y}"),
-        5,
-        "1,,0",
-        ONLY_A | {"categorical": {"b": ["90000000000000001", "2"]}},
-        "short code",
+        '{"a": 0, "b": 0, "c": 1, "y": 0}',
+        {"ranges": {}, "scale": "none"},
+        "by its name",
     ),
 }
 
@@ -170,6 +158,8 @@ CURED = {
     "row numbers": (lines("{i},{a},{b},{y}", ",a,b,y"), {"drop": [0]}),
     "unscaled": (lines(), {"ranges": {}, "scale": "none", "on_missing": "refuse"}),
     "marker": (lines(), {"missing": [-99]}),
+    "row names of R": (lines("r{i} {a} {b} {y}", "a b y"), {"drop": [0], "decimal": "."}),
+    "JSON": (lines(RECORD, None), {}),
 }
 
 
@@ -189,6 +179,65 @@ def test_an_awkward_record_of_a_declared_table_changes_only_itself(tmp_path, pla
     one, other = (problem_of(tmp_path, own, **keys) for own in (table, with_line(table, place, record)))
     assert one.caveats == other.caveats == []
     assert differ_in_one_record_at_most(one, other)
+
+
+def listing_b(*names, **keys):
+    return ONLY_A | {"categorical": {"b": list(names)}} | keys
+
+
+ARFF = "@relation r\n@attribute a real\n@attribute b {k0,k1}\n@attribute y {0,1}\n@data"
+# A table, the line that replaces one of its records, and the keys.
+CONTAINED = {
+    "truth words": (lines("{a},TRUE,{y}"), "1,NA,0", listing_b("TRUE", "FALSE", case="keep")),
+    "marker with a decimal comma": (
+        lines("-9,5;{b};{y}", "a;b;y"),
+        "NA;1;0",
+        {"missing": ["-9,5"], "decimal": ","},
+    ),
+    "marker among categories": (lines("{a},9.0,{y}"), "1,NA,0", listing_b(1, "", missing=[9])),
+    "long category": (lines("{a},90000000000000001,{y}"), "1,,0", listing_b("90000000000000001", "2")),
+    "word among codes": (lines("{a},0{y},{y}"), "1,x,0", listing_b("00", "01", "001")),
+    "second spelling": (lines("{a},1.10,{y}"), "1,1.1,0", listing_b(1.1, 1.2)),
+    "gap in ARFF": (lines("{a},k{y},{y}", ARFF), "1,?,0", ONLY_A),
+    "order of JSON keys": (lines(RECORD, None), '{"y": 1, "b": 2, "a": 3}', {}),
+    "absent JSON key": (lines(RECORD, None), '{"y": 1, "b": "2"}', {}),
+}
+
+
+@pytest.mark.parametrize("form", CONTAINED)
+def test_with_everything_declared_a_cell_means_the_same_beside_any_other(tmp_path, form):
+    table, line, keys = CONTAINED[form]
+    first = len(table) - 24
+    one, other = (problem_of(tmp_path, own, **keys) for own in (table, with_line(table, first, line)))
+    assert one.caveats == other.caveats == []
+    assert differ_in_one_record_at_most(one, other)
+
+
+@pytest.mark.parametrize(
+    ("table", "line", "message"),
+    [
+        (lines(RECORD, None), '{"a": 1, "b": 1, "c": 1, "y": 0}', "hardly any record has a value for 'c'"),
+        (lines(RECORD, None), '{"a": 1, "b": 1, "c": null, "y": 0}', "hardly any record"),
+        (lines(RECORD, None), '{"a": [1, 2], "b": 1, "y": 0}', "a value for 'a.0'"),
+        (lines(RECORD, None), '{"A": 1, "b": 1, "y": 0}', "may be one column"),
+        (lines("{i},{b},{y},"), "5,1,0,1", "it has 3 cells, and most rows 4"),
+    ],
+)
+def test_a_record_that_would_change_the_columns_is_refused(tmp_path, table, line, message):
+    assert problem_of(tmp_path, table).bounds.features == 2
+    with pytest.raises(ldpnet.InputError, match=message):
+        problem_of(tmp_path, with_line(table, 6, line))
+
+
+def test_an_index_that_the_config_does_not_mention_is_uncovered_whether_or_not_it_is_used(tmp_path):
+    pytest.importorskip("pyarrow")
+    frame = pd.read_csv(written(tmp_path / "t.csv", lines("{a},{b},{y},{i}", "a,b,y,id")))
+    data = DECLARED | {"file": tmp_path / "t.parquet"}
+    for ids, features in ((frame.id, 2), (frame.id.replace(5, 4), 3)):
+        frame.assign(id=ids).set_index("id").to_parquet(data["file"])
+        problem = plan_of(BASE | {"data": data}).problem
+        assert (problem.bounds.features, "the index id" in " ".join(uncovering(problem))) == (features, True)
+        assert plan_of(BASE | {"data": data | {"drop": "id"}}).problem.caveats == []
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,60 @@
+"""Which agent holds each row of a user's table, and whose it is."""
+
+import numpy as np
+
+from ldpnet.arrays import AgentName, Ints
+from ldpnet.data.fitting import refuse_merging
+from ldpnet.errors import InputError, SettingError, did_you_mean
+from ldpnet.files.names import Names, value_of
+from ldpnet.files.sheet import Sheet, Text
+
+
+def owners_of(sheet: Sheet, place: int, agents: list[AgentName]) -> Ints:
+    cells, names = sheet.categories(place), Names([str(agent) for agent in agents])
+    firsts: dict[str, AgentName] = {}
+    for agent, name in zip(agents, names.listed, strict=True):
+        if (other := firsts.setdefault(name, agent)) != agent:
+            raise SettingError("data.agent", f"a cell cannot tell agent {other!r} from {agent!r}; rename one")
+    found = [names.place(value) for value in cells.values]
+    if -1 in found:
+        value = cells.values[code := found.index(-1)]
+        raise sheet.refusal(
+            cells.first_row(code), place, f"no agent is named {value!r}; {did_you_mean(value, agents)}"
+        )
+    refuse_merging(sheet, place, cells, agents, names)
+    return np.array(found, np.int64)[cells.codes]
+
+
+def persons_of(sheets: list[Sheet], name: str, owners: Ints | None, as_written: bool) -> Ints:
+    """A number for each row's person.
+
+    Counting one person as two would give too small a δ. So letter case is ignored, and 7 beside 007 is
+    refused unless the config says that ids count `as_written`.
+    """
+    cells = [sheet.categories(sheet.index(name)) for sheet in sheets]
+    people = Text.of(own.values[code].casefold() for own in cells for code in own.codes.tolist())
+    if "" in people.values:
+        raise refusal_in(sheets, name, people.first_row(people.values.index("")), "the person is missing")
+    firsts: dict[object, str] = {}
+    for code, person in enumerate(people.values):
+        if not as_written and (other := firsts.setdefault(value_of(person), person)) != person:
+            problem = (
+                f"{person!r} and {other!r} may be one person or two; spell them alike, or list the column "
+                "under `categorical` if every spelling is another person"
+            )
+            raise refusal_in(sheets, name, people.first_row(code), problem)
+    if owners is not None:
+        home = owners[np.unique(people.codes, return_index=True)[1]]
+        if (away := home[people.codes] != owners).any():
+            problem = "this person also has rows at another agent, so their δ would add up over agents"
+            raise refusal_in(sheets, name, int(away.argmax()), problem)
+    return people.codes
+
+
+def refusal_in(sheets: list[Sheet], name: str, row: int, problem: str) -> InputError:
+    """`row` counts through all the sheets."""
+    for sheet in sheets:
+        if row < len(sheet):
+            break
+        row -= len(sheet)
+    return sheet.refusal(row, sheet.index(name), problem)

@@ -1,0 +1,60 @@
+"""Tables that have no header because each record names its own cells, as in JSON.
+
+One record could add a column or change their order, unless the config names every column.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ldpnet.assumptions import Caveat
+from ldpnet.data.fitting import ColumnOptions
+from ldpnet.errors import InputError
+from ldpnet.files.cells import is_number
+from ldpnet.files.sheet import ColumnName, Sheet, Text
+
+COLUMNS_FROM_RECORDS = Caveat(
+    "sizes",
+    "In JSON, a record's keys can add a column or change their order, which δ does not cover. "
+    "Give every column by its name under `label`, `ranges`, `categorical` or `drop` to avoid it.",
+)
+
+
+def with_public_columns(
+    options: ColumnOptions, roles: Sequence[ColumnName | None], sheets: list[Sheet], group: int
+) -> tuple[list[Sheet], list[Caveat]]:
+    """The sheets with their columns in the config's order, or else as they are, with a caveat.
+
+    `roles` are the other columns that the config names, and δ is about replacing `group` records.
+    """
+    if not any(sheet.keyed for sheet in sheets):
+        return sheets, []
+    features = [*options.ranges, *options.categorical]
+    given = [name for name in (*features, options.label, *roles, *options.dropped) if name is not None]
+    names = [name for name in given if isinstance(name, str) and not is_number(name)]
+    if not features or names != given or not all(sheet.named for sheet in sheets):
+        return sheets, [COLUMNS_FROM_RECORDS]
+    places = [{sheet.index(name): name for name in names} for sheet in sheets]
+    others = [[p for p in range(len(s.names)) if p not in own] for s, own in zip(sheets, places, strict=True)]
+    if not any(others):
+        return [sheet.with_columns(own) for sheet, own in zip(sheets, places, strict=True)], []
+    # The table without these few cells has no caveat, so this one, which is adjacent, must not run.
+    for sheet, extra in zip(sheets, others, strict=True):
+        if extra and _rows_that_fill(sheet, extra) <= group:
+            raise InputError(
+                f"{sheet.path}: hardly any record has a value for {sheet.names[extra[0]]!r}, which the "
+                "config does not name; correct it, or list it under `drop`"
+            )
+    return sheets, [COLUMNS_FROM_RECORDS]
+
+
+def _rows_that_fill(sheet: Sheet, places: list[int]) -> int:
+    filled = np.zeros(len(sheet), bool)
+    for place in places:
+        cells = sheet.columns[place]
+        filled |= (
+            np.array(list(map(bool, cells.values)))[cells.codes]
+            if isinstance(cells, Text)
+            else ~np.isnan(cells)
+        )
+    return int(filled.sum())
