@@ -145,7 +145,8 @@ def build_network(theta_graph: nx.DiGraph, psi_graph: nx.DiGraph, needs: Shape =
         raise SettingError("topology", union + _explain_no_root(theta, psi, names))
     hub = fit_shape(theta, names, needs)
     return Network(
-        names,
+        # Frames and traces hold integers of 64 bits at most.
+        [str(name) if isinstance(name, int) and not -(2**63) <= name < 2**64 else name for name in names],
         _weights(theta, names, "θ"),
         _weights(psi, names, "ψ"),
         sorted(theta_roots & psi_sinks),
