@@ -56,6 +56,8 @@ def predict(
         text.stdout().write(table)
     for name, count in predictor.unseen.items():
         text.stderr().line(text.safe(f"warning: {count:,} values of '{name}' are in no known category"))
+    for respelling in predictor.respellings:
+        text.stderr().line(text.safe(f"warning: {respelling}"))
     text.stderr().line(text.safe(describe_export(predictor.privacy)))
     for note in conditions(predictor.privacy.guarantee, seeded=predictor.privacy.covered):
         text.stderr().line(note.plain)

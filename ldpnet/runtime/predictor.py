@@ -41,6 +41,7 @@ class Predictor:
         except (KeyError, TypeError) as error:
             raise InputError(f"{path} is not an exported model: {type(error).__name__} {error}") from error
         self.unseen: Counter[str] = Counter()
+        self.respellings: list[str] = []
         self._mixed: Callable[[Floats], Floats] | None = None
 
     def _load(self, stored: ModelFile, agent: str | None) -> None:
@@ -93,6 +94,7 @@ class Predictor:
         sheet = read_table(file, reading, steps.order if steps.named else ())
         features = model.prepare(self._bounds.enforce(steps.features(sheet, self.unseen)))
         model.check_rows(self._bounds, [features])
+        self.respellings = steps.respellings(sheet, labelled=False)
         guesses, chances = model.predict(self._theta, features), model.probabilities(self._theta, features)
         if self._mixed:
             chances = self._mixed(features)

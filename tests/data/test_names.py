@@ -158,3 +158,4 @@ def test_a_model_that_stored_shortest_spellings_still_predicts(tmp_path):
     model = tmp_path / "run/model.json"
     assert json.loads(model.read_text())["preprocessing"]["columns"][0]["categories"] == ["1", "2.5"]
     assert predictions(model, saved(tmp_path, frame_of(x=["01", "2.50"]))) == ["u", "v"] * 6
+    assert "took '01' for '1', '2.50' for '2.5'" in invoke("predict", model, tmp_path / "t.csv").stderr
