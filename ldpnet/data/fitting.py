@@ -1,6 +1,6 @@
 """Deciding what each column of a user's table is, and fitting its preprocessing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
@@ -9,15 +9,15 @@ from annotated_types import Len
 
 from ldpnet.arrays import Flags, Floats
 from ldpnet.assumptions import Caveat
+from ldpnet.data.categories import Value, declared_names, in_order, look_alikes, refuse_merging
 from ldpnet.data.preprocessing import Column, Preprocessing
 from ldpnet.errors import InputError, SettingError, listing
 from ldpnet.files.cells import is_dressed_number, is_number, parse_number
 from ldpnet.files.layout import are_row_names
-from ldpnet.files.names import TRUTH_WORDS, Names, name_of, value_of
+from ldpnet.files.names import TRUTH_WORDS, name_of
 from ldpnet.files.sheet import ColumnName, Sheet, Text
 from ldpnet.options import Options
 
-Value = str | int | float | bool
 MOST_CATEGORIES = 200
 MOST_CLASSES = 1000
 AS_CATEGORIES = "; correct it, add it to `missing`, or list the column under `drop` or `categorical`"
@@ -57,35 +57,6 @@ def column_index(sheet: Sheet, name: ColumnName, key: str) -> int:
         return sheet.index(int(name) if position else name)
     except InputError as error:
         raise SettingError(f"data.{key}", str(error)) from None
-
-
-def refuse_merging(sheet: Sheet, place: int, cells: Text, listed: Sequence[Value], names: Names) -> None:
-    """A list of words must not take both 1.1 and 1.10 of one column for the same one of them."""
-    for name, at in names.respelled(cells.values).items():
-        if isinstance(listed[at], str) and names.listed[at] in cells.values:
-            problem = (
-                f"{name!r} and {names.listed[at]!r} may be one name or two; list both, or spell them alike"
-            )
-            raise sheet.refusal(cells.first_row(cells.values.index(name)), place, problem)
-
-
-def _declared_names(given: Sequence[Value], key: str) -> dict[str, Value]:
-    """Each name once, with the value that gave it."""
-    names: dict[str, Value] = {}
-    for value in given:
-        name = name_of(str(value))
-        if name in names and not isinstance(value, str):
-            raise SettingError(key, f"lists {name} twice; put names such as '1.10' and '01' in quotes")
-        names.setdefault(name, value)
-    return names
-
-
-def _in_order(values: Iterable[str]) -> list[str]:
-    def rank(value: str) -> tuple[bool, float, str, str]:
-        number = parse_number(value)
-        return number is None, number or 0, value.casefold(), value
-
-    return sorted(values, key=rank)
 
 
 class Fitter:
@@ -221,30 +192,22 @@ class Fitter:
                     self.notes.append(note)
         self._refuse_too_many(name, list(spellings.values()), sum(map(len, sheets)))
         self._read("the classes" if is_label else "categories", name)
-        values = _in_order(spellings.values())
-        self._note_look_alikes(name, values)
+        values = in_order(spellings.values())
+        if pairs := [f"{one!r} from {other!r}" for one, other in look_alikes(values)]:
+            self.notes.append(f"told {listing(pairs, 3)} in '{name}'; if they are one, spell them alike")
         if all(value.lower() in (*TRUTH_WORDS, "") for value in values):
-            values = _in_order({value.capitalize() for value in values})  # As typed formats have them.
+            values = in_order({value.capitalize() for value in values})  # As typed formats have them.
         return Column(name, values)
 
     def _listed(self, name: str, given: Sequence[Value], sheets: Sequence[Sheet]) -> Column:
         key = "classes" if given is self._options.classes else f"categorical.{name}"
-        listed = _declared_names(given, f"data.{key}")
+        listed = declared_names(given, f"data.{key}")
         column = Column(name, list(listed))
         names = column.names(self._options.case == "keep")
         for sheet in sheets:
             if (place := sheet.find(name)) is not None:
                 refuse_merging(sheet, place, sheet.categories(place), list(listed.values()), names)
         return column
-
-    def _note_look_alikes(self, name: str, values: list[str]) -> None:
-        firsts: dict[object, str] = {}
-        pairs = []
-        for value in values:
-            if (other := firsts.setdefault(value_of(value.rstrip(".,;:!") or value), value)) != value:
-                pairs.append(f"{value!r} from {other!r}")
-        if pairs:
-            self.notes.append(f"told {listing(pairs, 3)} in '{name}'; if they are one, spell them alike")
 
     def _with_gaps(self, column: Column, sheets: Sequence[Sheet]) -> Column:
         """A header's list of categories gains one for `?`, if a record has that."""

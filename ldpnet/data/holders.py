@@ -3,7 +3,7 @@
 import numpy as np
 
 from ldpnet.arrays import AgentName, Ints
-from ldpnet.data.fitting import refuse_merging
+from ldpnet.data.categories import refuse_merging
 from ldpnet.errors import InputError, SettingError, did_you_mean
 from ldpnet.files.names import Names, value_of
 from ldpnet.files.sheet import Sheet, Text
