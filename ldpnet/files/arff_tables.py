@@ -10,7 +10,8 @@ from ldpnet.files.sheet import Sheet
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 # The sign in 50% starts no comment, unless words follow it.
-_QUOTED_OR_COMMENT = re.compile(rf"""({_QUOTED})|(?<![^\s'"}}])%.*|%\s+[^\s,}}].*""")
+_QUOTED_OR_COMMENT = re.compile(rf"""({_QUOTED})|(?<![^\s'"}}])%.*|%\s+[^\s,}}].*|%[A-Za-z][^,}}]*$""")
+_VALUE = re.compile(rf"{_QUOTED}|\S+")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.I)
 _SINGLE_VALUE = re.compile(r"(numeric|real|integer|string|date)\b", re.I)
 
@@ -21,6 +22,7 @@ def read_arff(path: Path, text: str) -> Sheet:
     for number, line in enumerate(map(str.strip, lines)):
         lines[number] = line
         if line.lower().startswith("@data"):
+            lines[number + 1 :] = map(_with_commas, lines[number + 1 :])
             break
         if line.lower().startswith("@relation"):
             lines[number] = "@relation table"
@@ -41,3 +43,9 @@ def read_arff(path: Path, text: str) -> Sheet:
     }
     columns = ([row[place] or "" for row in table["data"]] for place in range(len(names)))
     return Sheet.of_texts(path, names, columns, label=names[-1], declared=declared)
+
+
+def _with_commas(row: str) -> str:
+    """Weka also takes blanks between values."""
+    bare = re.sub(_QUOTED, "", row) if "'" in row or '"' in row else row
+    return row if "," in bare or "{" in bare else ",".join(_VALUE.findall(row))

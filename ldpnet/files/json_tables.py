@@ -12,6 +12,7 @@ from ldpnet.files.cells import name_key, tidy
 from ldpnet.files.sheet import MAX_CELLS, Sheet
 
 _NOT_BLANK = re.compile(r"\S")
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _FORM = 'a table needs one object for each record, such as {"age": 7}; in pandas, use orient="records"'
 
 
@@ -81,4 +82,5 @@ def _cells(value: dict[str, Any] | list[Any], prefix: str) -> Iterator[tuple[str
         if isinstance(inner, dict | list):
             yield from _cells(inner, f"{name}.")
         else:
-            yield name, "" if inner is None else str(inner)
+            # Half of an escaped emoji is valid JSON, but could not be stored or printed.
+            yield name, "" if inner is None else _HALF_CHARACTER.sub("\ufffd", str(inner))

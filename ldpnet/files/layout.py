@@ -147,12 +147,18 @@ def _names_known(row: Row, known: Sequence[str]) -> bool:
     return bool({name_key(cell) for cell in row.cells if not is_number(cell)} & set(map(name_key, known)))
 
 
+def _is_like_a_record(rows: list[Row]) -> bool:
+    """Whether the first row holds a number, or a word that the others repeat."""
+    later = {cell for row in rows[1:] for cell in row.cells}
+    return any(is_number(cell) or cell in later for cell in rows[0].cells)
+
+
 def _first_table_row(path: Path, rows: list[Row], width: int, known: Sequence[str]) -> int:
     """Titles are short and start with a word, so a broken first record is not taken for one."""
     most = max(map(_filled, rows))
     for position, row in enumerate(rows[:-1]):
         whole = len(row.cells) == width
-        above_row_names = _filled(row) == width - 1 and any(map(is_number, rows[position + 1].cells))
+        above_row_names = _filled(row) == width - 1 and _is_like_a_record(rows[position + 1 : position + 20])
         if (
             _names_known(row, known)
             and (whole or above_row_names or _filled(row) == most)

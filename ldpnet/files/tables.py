@@ -98,6 +98,9 @@ def _parquet(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:
     table = pyarrow.parquet.read_table(io.BytesIO(content.raw), page_checksum_verification=True)
     # Otherwise one gap would round every long id of its column.
     frame = table.to_pandas(integer_object_nulls=True)
+    for field in table.schema:
+        if pyarrow.types.is_nested(field.type) and field.name in frame:  # As text, it can be dropped.
+            frame[field.name] = [str(cell) for cell in table[field.name].to_pylist()]
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     index = pd.DataFrame({name: frame.index.get_level_values(name) for name in levels})
     whole = pd.concat([frame.reset_index(drop=True), index], axis=1)

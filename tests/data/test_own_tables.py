@@ -116,6 +116,7 @@ FORMS = {
     "npz": binary(lambda b: np.savez(b, **{name: np.array(FRAME[name].tolist()) for name in FRAME})),
     "arff": f"{ARFF}@attribute outcome {{ill,well}}\n@data\n{ARFF_ROWS}",
     "arff as Weka allows it": WILD_ARFF + ARFF_ROWS.replace("\n", " % it's, {checked}\n", 9),
+    "arff with tabs": WILD_ARFF + ARFF_ROWS.replace(",", "\t").replace("\n", "%checked\n", 9),
     "sparse arff": WILD_ARFF
     + "".join(
         "{"
@@ -221,6 +222,23 @@ def test_arff_dates_can_be_dropped_and_fractions_and_percent_signs_stay(tmp_path
     problem = problem_of(path, drop="at", scale="none")
     assert problem.classes == ["ill", "well"]
     assert np.unique(contents(problem), axis=0).tolist() == [[2.7, 0, 0, 1, 1, 0], [2.7, 1, 0, 0, 1, 1]]
+
+
+def test_a_record_that_holds_a_column_name_is_not_taken_for_the_header_of_an_r_table(tmp_path):
+    rows = "".join(f'"car {row}" "{"pq"[row % 2]}" "{"yn"[row % 2]}"\n' for row in range(12))
+    problem = problem_of(saved(tmp_path, f'"kind" "y"\n{rows}'), label="y")
+    assert (problem.preprocessing.order, len(contents(problem))) == (["0", "kind", "y"], 12)
+
+
+def test_a_parquet_column_of_lists_can_be_dropped(tmp_path):
+    path = saved(tmp_path, binary(FRAME.assign(tags=[[1, 2]] * 60).to_parquet), "other")
+    np.testing.assert_allclose(
+        contents(problem_of(path, drop="tags")), contents(problem_of(saved(tmp_path, CLEAN)))
+    )
+
+
+def test_half_an_emoji_in_json_becomes_the_replacement_character(tmp_path):
+    assert problem_of(saved(tmp_path, RECORDS.replace("ill", "ill\\ud83d"))).classes == ["ill\ufffd", "well"]
 
 
 def test_positions_do_not_count_a_parquet_index(tmp_path):

@@ -121,6 +121,16 @@ def test_agents_follow_a_growing_file_and_a_pipe_and_the_run_verifies(tmp_path):
     assert [agent["delta"] for agent in summary["agents"]] == pytest.approx(whole.delta)
 
 
+def test_a_followed_file_may_be_utf_16_and_have_the_row_names_of_r(tmp_path):
+    config = following(tmp_path, patience=0.2)
+    thetas = []
+    for form in ({"index": False}, {"sep": " ", "index_label": False, "encoding": "utf-16"}):
+        for name in ("a", "b", "like.csv"):
+            FRAME[:120].to_csv(tmp_path / name, **form)
+        thetas.append(ldpnet.run(config, engine="inline").theta.tolist())
+    assert thetas[0] == thetas[1]
+
+
 def test_a_stream_that_ends_before_its_target_fails_the_run(tmp_path):
     config = following(tmp_path, patience=0.1)
     for name in "ab":
