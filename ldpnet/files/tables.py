@@ -119,9 +119,15 @@ def _xlsx(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:
         raise InputError(f"{content.path} has a table on {listing(filled) or 'no sheet'}; set `sheet` to one")
     if (name := reading.sheet or filled[0]) not in book.sheetnames:
         raise InputError(f"{content.path} has no sheet {name!r}; {did_you_mean(name, book.sheetnames)}")
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(book[name].iter_rows(values_only=True))
-    sheet = read_delimited(content.path, text.getvalue(), replace(reading, separator=",", decimal="."), known)
+    # `decimal` is for numbers that were typed as text, so the real ones are written alike.
+    text, decimal = io.StringIO(), reading.decimal or "."
+    csv.writer(text, lineterminator="\n").writerows(
+        [repr(cell).replace(".", decimal) if isinstance(cell, float) else cell for cell in row]
+        for row in book[name].iter_rows(values_only=True)
+    )
+    sheet = read_delimited(
+        content.path, text.getvalue(), replace(reading, separator=",", decimal=decimal), known
+    )
     return replace(sheet, separator=None)
 
 

@@ -241,6 +241,12 @@ def test_half_an_emoji_in_json_becomes_the_replacement_character(tmp_path):
     assert problem_of(saved(tmp_path, RECORDS.replace("ill", "ill\\ud83d"))).classes == ["ill\ufffd", "well"]
 
 
+def test_a_worksheet_may_mix_numbers_with_text_that_has_decimal_commas(tmp_path):
+    mixed = FRAME.assign(height=[*FRAME.height[:30], *(str(h).replace(".", ",") for h in FRAME.height[30:])])
+    path = saved(tmp_path, binary(lambda buffer: mixed.to_excel(buffer, index=False)), "other")
+    assert (contents(problem_of(path, decimal=",")) == contents(problem_of(saved(tmp_path, CLEAN)))).all()
+
+
 def test_positions_do_not_count_a_parquet_index(tmp_path):
     expected = contents(problem_of(saved(tmp_path, CLEAN), drop=[0]))
     path = saved(tmp_path, FORMS["parquet with ids as index"], "other")
