@@ -20,6 +20,7 @@ from ldpnet.records import RowBounds
 from ldpnet.store.documents import ModelFile, Summary
 from ldpnet.store.ended import EndedRun
 from ldpnet.store.folder import RunFolder
+from ldpnet.store.parsing import parse
 
 
 class Predictor:
@@ -37,14 +38,14 @@ class Predictor:
                 ended.check(path)
         stored = ModelFile.read(path)
         try:
-            self._load(stored, agent)
+            self._load(stored, agent, path)
         except (KeyError, TypeError) as error:
             raise InputError(f"{path} is not an exported model: {type(error).__name__} {error}") from error
         self.unseen: Counter[str] = Counter()
         self.respellings: list[str] = []
         self._mixed: Callable[[Floats], Floats] | None = None
 
-    def _load(self, stored: ModelFile, agent: str | None) -> None:
+    def _load(self, stored: ModelFile, agent: str | None, path: Path) -> None:
         self.privacy = stored.privacy
         self._classes = stored.classes
         if stored.model["kind"] == "python":
@@ -54,7 +55,9 @@ class Predictor:
         self._model: Model = validate_member(Model, stored.model, self._origin).as_stored(stored.model)
         if self._model.task == "unlabelled" or stored.preprocessing is None:
             raise InputError("this model predicts nothing; its estimate is the export's `theta`")
-        self._preprocessing = Preprocessing.from_json(stored.preprocessing)
+        self._preprocessing = parse(Preprocessing, stored.preprocessing, path)
+        if self._preprocessing.as_json() != stored.preprocessing:  # A default would give other predictions.
+            raise InputError(f"{path} is damaged: a part of its `preprocessing` is missing")
         limits = (stored.bounds[norm] or math.inf for norm in ("l1", "l2", "box"))
         self._bounds = RowBounds(self._preprocessing.width, *limits)
         if agent is not None and agent not in stored.agents:

@@ -143,6 +143,13 @@ def test_a_guarantee_without_its_caveats_is_not_read_as_one_without_any(run):
         ldpnet.load(run)
 
 
+def test_an_export_without_a_columns_scale_predicts_nothing(run):
+    model = json.loads((run / "model.json").read_text())
+    del model["preprocessing"]["columns"][0]["scale"]
+    (run.parent / "alone.json").write_text(json.dumps(model))
+    assert "alone.json is damaged" in invoke("predict", "alone.json", "rows.csv").stderr
+
+
 def test_a_folder_still_opens_with_other_line_ends_or_without_its_private_files(run):
     whole = ldpnet.load(run)
     for name in ("metrics.csv", "config.yaml", "summary.json", "log.jsonl"):
