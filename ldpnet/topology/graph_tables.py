@@ -1,167 +1,157 @@
-"""Edge lists and adjacency matrices, which are tables of text."""
+"""Edge lists, adjacency lists and adjacency matrices, which are tables of text."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import networkx as nx
 
 from ldpnet.errors import InputError
-from ldpnet.files.cells import category, is_number, name_key, parse_number, tidy
-from ldpnet.files.layout import Row, sample_rows, split_rows, usual_width
+from ldpnet.files.cells import parse_number, tidy
+from ldpnet.files.layout import Row, usual_width
+from ldpnet.topology import graph_sniffing as sniffing
+from ldpnet.topology.graph_formats import ROWS_SEND, note
+from ldpnet.topology.graph_sniffing import Table
+from ldpnet.topology.graphs import MAX_EDGES
 
-SENDERS = {
-    "source",
-    "src",
-    "from",
-    "sender",
-    "fromnodeid",
-    "from node",
-    "node1",
-    "node 1",
-    "source id",
-    "tail",
-}
-RECEIVERS = {
-    "target",
-    "dst",
-    "dest",
-    "destination",
-    "to",
-    "receiver",
-    "tonodeid",
-    "to node",
-    "node2",
-    "node 2",
-}
-RECEIVERS |= {"target id", "head"}
-_COMMENT = re.compile(r"^[ \t]*(#|%|//).*|[ \t]+# .*", re.M)
-_ATTRIBUTES = re.compile(r"[ \t]+\{(?:.*?'weight': ([^,}]+))?.*\}[ \t]*$", re.M)
+NO_NAMES = ("", "--", "<-", "<->", "-->", "=>", "→")
+# How programs write a whole number: 7, 7.0, 7.000000000000000000e+00 or 1e+05.
+_WHOLE = re.compile(r"-?((0|[1-9]\d*)(\.0*)?|\d(\.\d+)?[eE]\+\d\d)")
 
 
 def read_graph_table(path: Path, text: str, kind: str | None, header: bool | None) -> nx.Graph:
-    # SNAP and KONECT say in a comment whether a list is undirected.
-    undirected = re.search(r"^(#\s*undirected\b|%\s*sym\b)", text[:4096], re.M | re.I)
-    text = _ATTRIBUTES.sub(r" \1", _COMMENT.sub("", text)).replace(" -> ", " ")
-    separator = sample_rows(text, None)[0]
-    separator = (
-        " " if separator == "\t" and not re.search(r"\S \S.*\t|\t.*\S \S|\t\t|^\t", text, re.M) else separator
-    )
-    rows = [row for row in split_rows(text, separator) if not row.cells[0].startswith("sep=")]
-    if not rows:
-        raise InputError(f"{path} has no edges")
-    while not any(row.cells[-1].strip() for row in rows):
-        rows = [Row(row.line, row.cells[:-1]) for row in rows]
-    if (kind or _kind_of(path, rows)) == "matrix":
-        return _matrix(path, rows)
-    return _edge_list(path, rows, header, nx.MultiGraph() if undirected else nx.MultiDiGraph())
+    if text.count("\n") > MAX_EDGES + sniffing.HEAD:
+        raise InputError(f"{path} has more than the limit of {MAX_EDGES:,} edges")
+    table = sniffing.find_table(path, text, ragged=kind == "adjlist")
+    if kind == "adjlist":
+        graph = _adjacency_list(table, text, header)
+    else:
+        labelled = kind != "edges" and sniffing.is_labelled(table.rows)
+        if header is not False and not labelled and sniffing.drop_index(table):
+            header = True
+        if kind == "matrix" or (kind is None and sniffing.is_matrix(table, bool(header))):
+            graph = _matrix(table, header)
+        else:
+            graph = _edge_list(table, header, guessed=kind is None)
+    note(graph, *table.notes)
+    return graph
 
 
 def _number(cell: str) -> float | None:
     return parse_number(cell, "," if "," in cell else ".")
 
 
-def _is_labelled(rows: list[Row]) -> bool:
-    """Whether the first row names the same nodes as the first column."""
-    names = [tidy(row.cells[0]) for row in rows[1:]]
-    across = [tidy(cell) for cell in rows[0].cells[-len(names) :]]
-    return (
-        len(set(names)) == len(names) > 1
-        and sorted(names) == sorted(across)
-        and (len(rows[0].cells) == len(names) or not is_number(rows[0].cells[0]))
-    )
-
-
-def _kind_of(path: Path, rows: list[Row]) -> str:
-    width = usual_width(rows)[0]
-    numeric = all(is_number(cell) for row in rows[1:6] for cell in row.cells)
-    if _is_labelled(rows) or (numeric and width > 4):
-        return "matrix"
-    if numeric and len(rows) == width and all(map(is_number, rows[0].cells)):
-        values = {_number(cell) for row in rows for cell in row.cells}
-        if width < 4 and not (width == 3 and values <= {0, 1}):
-            raise InputError(f"{path} may be an edge list or a matrix; set `format` to edges or matrix")
-        return "matrix"
-    return "edges"
-
-
-def _matrix(path: Path, rows: list[Row]) -> nx.DiGraph:
+def _matrix(table: Table, header: bool | None) -> nx.DiGraph:
     """An entry other than zero in row i and column j is the edge i→j."""
+    rows, titles = table.rows, [tidy(cell) for cell in table.rows[0].cells]
     senders = receivers = [str(node) for node in range(len(rows))]
-    if _is_labelled(rows):
-        senders = [row.cells[0] for row in rows[1:]]
-        receivers, rows = rows[0].cells[-len(senders) :], [Row(row.line, row.cells[1:]) for row in rows[1:]]
-    elif len(rows) == len(rows[0].cells) + 1 == len(set(rows[0].cells)) + 1:
-        senders = receivers = rows[0].cells
-        rows = rows[1:]
-    graph = nx.DiGraph()
-    graph.add_nodes_from(map(tidy, senders))
-    graph.graph["reading notes"] = ["a matrix whose rows send to its columns"]
-    for sender, (line, cells) in zip(senders, rows, strict=True):
-        if len(cells) != len(rows):
-            raise InputError(
-                f"{path}, row {line}: a matrix of {len(rows)} rows needs as many cells, not {len(cells)}"
+    if sniffing.is_labelled(rows):
+        senders, receivers = [tidy(row.cells[0]) for row in rows[1:]], titles[1 - len(rows) :]
+        rows = [Row(row.line, row.cells[1:]) for row in rows[1:]]
+    elif len(set(titles)) == len(titles) and (len(rows) == len(titles) + 1 or (header and len(rows) > 1)):
+        senders, receivers, rows = titles, titles, rows[1:]
+    for row in rows:
+        if len(row.cells) != len(rows) or len(senders) != len(rows):
+            raise table.refusal(
+                row,
+                f"a matrix of {len(rows)} rows needs as many cells, not {len(row.cells)}, and any names "
+                "alike in its first row and first column. Is it cut short? If it is no matrix, set `format`",
             )
+    graph = nx.DiGraph()
+    graph.add_nodes_from(senders)
+    note(graph, ROWS_SEND)
+    for sender, (line, cells) in zip(senders, rows, strict=True):
         for column, cell in enumerate(cells):
             if cell != "0" and cell.strip():
                 if (weight := _number(cell)) is None or weight < 0:
                     raise InputError(
-                        f"{path}, row {line}, column {column}: {cell!r} is not a number of 0 or more"
+                        f"{table.path}, row {line}, column {column}: {cell!r} is not a number of 0 or more"
                     )
                 if weight:
-                    graph.add_edge(tidy(sender), tidy(receivers[column]), weight=weight)
+                    graph.add_edge(sender, receivers[column], weight=weight)
     return graph
 
 
-def _edge_list(path: Path, rows: list[Row], header: bool | None, graph: nx.Graph) -> nx.Graph:
-    width, notes, declared = usual_width(rows)[0], [], None
-    titles = next((i for i, row in enumerate(rows[:10]) if _header_columns(row)), 0)
-    if titles and header is not False:
-        rows = rows[titles:]
-    elif len(rows[0].cells) == 1 and rows[0].cells[0].strip().isdecimal():
-        declared, rows = int(rows[0].cells[0]), rows[1:]
-    if not rows or width < 2:
-        raise InputError(f"{path}: an edge list needs a sender and a receiver on each row")
-    if header is None:
-        header = _has_header(path, rows)
-    ends = (_header_columns(rows[0]) if header else None) or (0, 1)
-    words = [name_key(cell) for cell in rows[0].cells]
-    weight_column = words.index("weight") if header and "weight" in words else 2 if ends == (0, 1) else width
-    if header:
-        notes.append(f"row {rows[0].line} is a header")
-    elif width > 2:
-        notes.append("the first two columns are sender and receiver")
-    spellings: dict[str, str] = {}
-    for line, cells in rows[header:]:
-        if len(cells) != width or not all(tidy(cells[end]) for end in ends):
-            raise InputError(f"{path}, row {line}: {' '.join(cells)[:40]!r} is not an edge of {width} cells")
-        pair = [category(cells[end]) if is_number(cells[end]) else tidy(cells[end]) for end in ends]
-        for name in pair:
-            if (other := spellings.setdefault(name.casefold(), name)) != name:
-                raise InputError(
-                    f"{path}, row {line}: {name!r} and {other!r} differ only in letter case; use one"
-                )
-        weight = _number(cells[weight_column]) if weight_column < width else None
-        graph.add_edge(*pair, weight=weight)
-    if declared is not None and declared not in (len(graph), graph.number_of_edges()):
-        raise InputError(f"{path}: its first row announces {declared} nodes, but the edges join {len(graph)}")
-    graph.graph["reading notes"] = notes
+def _adjacency_list(table: Table, text: str, header: bool | None) -> nx.Graph:
+    if re.search(r"^[^#].* \{.*\}$", text, re.M):
+        raise InputError(f"{table.path} is a multiline adjacency list; save it with nx.write_adjlist")
+    lists = []
+    for line, (sender, *others) in table.rows[bool(header) :]:
+        lists.append(Row(line, [sender.strip().removesuffix(":"), *filter(str.strip, others)]))
+    names = _names(table, lists)
+    graph = nx.MultiGraph() if table.undirected else nx.MultiDiGraph()
+    for _, (sender, *receivers) in lists:
+        graph.add_node(names[sender])
+        graph.add_edges_from((names[sender], names[receiver]) for receiver in receivers)
+    note(graph, "an adjacency list, in which the first of a row sends to the others")
     return graph
 
 
-def _header_columns(row: Row) -> tuple[int, int] | None:
-    words = [name_key(cell) for cell in row.cells]
-    found = [
-        next((i for i, word in enumerate(words) if word in known), None) for known in (SENDERS, RECEIVERS)
-    ]
-    return None if found[0] is None or found[1] is None else (found[0], found[1])
-
-
-def _has_header(path: Path, rows: list[Row]) -> bool:
-    first, later = rows[0].cells[:2], {tidy(cell) for row in rows[1:] for cell in row.cells[:2]}
-    if _header_columns(rows[0]) or (later and all(map(is_number, later)) and not any(map(is_number, first))):
-        return True
-    if later and not later & set(map(tidy, first)) and not all(map(is_number, first)):
+def _edge_list(table: Table, header: bool | None, guessed: bool) -> nx.Graph:
+    sender, receiver, weight = sniffing.find_columns(table, header, guessed)
+    rows, width = table.rows, max(usual_width(table.rows)[0], sender + 1, receiver + 1, (weight or 0) + 1)
+    for row in rows:
+        if len(row.cells) != width or any(tidy(row.cells[end]) in NO_NAMES for end in (sender, receiver)):
+            raise table.refusal(
+                row,
+                f"{' '.join(row.cells)[:40]!r} is not an edge of {width} cells: sender, receiver and any "
+                "others. If rows list neighbours, set `format: adjlist`",
+            )
+    names = _names(table, [Row(line, [cells[sender], cells[receiver]]) for line, cells in rows])
+    graph = nx.MultiGraph() if table.undirected else nx.MultiDiGraph()
+    for _, cells in rows:
+        value = None if weight is None else _number(cells[weight])
+        graph.add_edge(names[cells[sender]], names[cells[receiver]], weight=value)
+    if len(rows) < table.announced_edges:
         raise InputError(
-            f"{path}, row {rows[0].line}: this may be a header or an edge; set `header: true` or `false`"
+            f"{table.path} announces {table.announced_edges:,} edges, but has {len(rows):,}. "
+            "If it is not cut short, remove the count"
         )
-    return False
+    if wrong := set(table.announced) - {len(graph), len(rows)}:
+        raise InputError(
+            f"{table.path} announces {min(wrong)} nodes or edges, but {len(rows)} edges join {len(graph)} "
+            "nodes. If it is not cut short, remove the count"
+        )
+    return graph
+
+
+def _names(table: Table, rows: list[Row]) -> dict[str, str]:
+    """The agent that each cell names. The first cell of a row is a sender."""
+    first_rows = {cell: row for row in reversed(rows) for cell in row.cells}
+    texts = {cell: tidy(cell) for row in rows for cell in row.cells}
+    senders = {texts[row.cells[0]] for row in rows}
+    both_ends = senders & {texts[cell] for row in rows for cell in row.cells[1:]}
+    numbers = _plain_numbers(table, list(dict.fromkeys(texts.values())), both_ends)
+    names = {cell: numbers.get(text, text) for cell, text in texts.items()}
+    spellings: dict[str, str] = {}
+    for cell, name in names.items():
+        if (other := spellings.setdefault(name.casefold(), name)) != name:
+            raise table.refusal(
+                first_rows[cell], f"{name!r} and {other!r} differ only in letter case; use one"
+            )
+    return names
+
+
+def _plain_numbers(table: Table, texts: list[str], both_ends: set[str]) -> dict[str, str]:
+    """Numbers in their shortest spelling; or none, if that would merge names such as 1.1 and 1.10."""
+    alike = defaultdict(list)
+    for text in texts:
+        if (number := parse_number(text)) is not None and abs(number) < 2**53:
+            alike[str(int(number)) if number.is_integer() else repr(number)].append(text)
+    shared = {plain: group for plain, group in alike.items() if len(group) > 1}
+    for plain, group in shared.items():
+        if "." in plain or not all(map(_WHOLE.fullmatch, group)):
+            table.notes.append(f"names are read as text, so {group[0]} and {group[1]} are different agents")
+            return {}
+    for group in shared.values():
+        # A column of floats beside one of integers is common. Spellings that both send and receive are not.
+        if len(twins := [text for text in group if text in both_ends]) > 1:
+            raise InputError(
+                f"{table.path}: {twins[0]} and {twins[1]} may be one agent or two; "
+                "spell them alike, or rename one"
+            )
+    changed = {text: plain for plain, group in alike.items() for text in group if text != plain}
+    if changed:
+        example = next(iter(changed))
+        table.notes.append(f"names are read as numbers, so {example} is {changed[example]}")
+    return changed

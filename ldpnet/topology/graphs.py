@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Annotated, Any, Literal
 
 import networkx as nx
@@ -15,6 +16,8 @@ from ldpnet.topology.faults import Rotation
 
 MAX_EDGES = limits.EDGES.most
 BYTES_PER_EDGE = 550
+# An agent's weights must sum to less than 1, and ten of 0.1 sum to just under 1 in floating point.
+FULL_WEIGHT = 1 - 1e-12
 ACYCLIC = (
     "the graph has no cycle, so no two agents reach each other and `component: largest` leaves only one. "
     "`directed: false` makes every edge go both ways"
@@ -25,6 +28,10 @@ class GraphKind(Options):
     def build(self, rng: np.random.Generator) -> nx.DiGraph:
         """The graph. An edge may carry its mixing weight in the attribute `weight`."""
         raise NotImplementedError
+
+
+def is_mixing_weight(weight: Any) -> bool:
+    return isinstance(weight, float | np.floating | Fraction) and bool(0 < weight < 1)
 
 
 def _limit_edges(count: float) -> None:
@@ -70,12 +77,14 @@ class Edges(GivenGraph):
             for end in ends:
                 if self.agents is not None and end not in graph:
                     raise SettingError(key, f"{end!r} is not in `agents`")
-            if weight and not (type(weight[0]) is float and 0 < weight[0] < 1):
+            if weight and not is_mixing_weight(weight[0]):
                 raise SettingError(key, f"a weight must be a number between 0 and 1, not {weight[0]!r}")
             attributes = {"weight": weight[0]} if weight else {}
             if graph.has_edge(*ends) and graph.edges[ends] != attributes:
                 raise SettingError(key, "repeats an earlier edge with another weight")
             graph.add_edge(*ends, **attributes)
+        if repeats := len(self.edges) - graph.number_of_edges():
+            graph.graph["notes"] = [f"merged {repeats:,} repeated edges"]
         return self.shaped(graph)
 
     @staticmethod
@@ -201,6 +210,7 @@ class Switching(GraphKind):
         union = nx.compose_all(parts)
         for a, b, data in union.edges(data=True):
             data["member_of"] = tuple(number for number, part in enumerate(parts) if part.has_edge(a, b))
+        union.graph["notes"] = [note for part in parts for note in part.graph.get("notes", [])]
         union.graph["rotation"] = Rotation(len(parts), self.every, self.order == "random")
         return union
 

@@ -16,7 +16,7 @@ from ldpnet.arrays import AgentName, Floats
 from ldpnet.errors import SettingError, did_you_mean, listing
 from ldpnet.options import Shape
 from ldpnet.topology.faults import Rotation
-from ldpnet.topology.graphs import ACYCLIC
+from ldpnet.topology.graphs import ACYCLIC, FULL_WEIGHT
 from ldpnet.topology.shapes import fit_shape
 
 DENSE_SPECTRUM_AGENTS = 512
@@ -133,9 +133,9 @@ def build_network(theta_graph: nx.DiGraph, psi_graph: nx.DiGraph, needs: Shape =
     names = list(dict.fromkeys([*theta_graph, *psi_graph]))
     if len(names) < 2:
         raise SettingError("topology", "a network needs at least two agents")
-    for text, count in Counter(map(str, names)).items():
-        if count > 1:
-            raise SettingError("topology", f"agent {text} is written both as a number and as text")
+    text, count = Counter(map(str, names)).most_common(1)[0]
+    if count > 1:
+        raise SettingError("topology", f"agent {text} is written both as a number and as text")
     if all(isinstance(name, int) for name in names):
         names.sort()
     theta, psi = (_numbered(graph, names) for graph in (theta_graph, psi_graph))
@@ -211,8 +211,8 @@ def _weights(graph: nx.DiGraph, names: list[AgentName], variable: Literal["θ", 
     else:
         weights = np.array(given, dtype=float)
         totals = np.bincount(owners, weights)
-        # Ten weights of 0.1 sum to just under 1 in floating point.
-        for agent in np.flatnonzero(totals >= 1 - 1e-12):
+        if len(overfull := np.flatnonzero(totals >= FULL_WEIGHT)):
+            agent = overfull[0]
             side = "into" if variable == "θ" else "out of"
             raise SettingError(
                 "topology",
