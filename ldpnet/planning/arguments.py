@@ -20,7 +20,7 @@ from ldpnet.data.supplied import Supplied
 from ldpnet.errors import InputError, did_you_mean
 from ldpnet.models.neural import GivenModule
 from ldpnet.options import Options
-from ldpnet.planning.graph_arguments import graph_settings
+from ldpnet.planning.graph_arguments import graph_settings, with_agent_names
 
 ConfigArgument = str | os.PathLike[str] | Mapping[str, Any] | None
 PLACE = "argument"
@@ -87,8 +87,10 @@ def _set(source: Source, key: str, value: Any) -> None:
 
 def interpret(config: ConfigArgument, arguments: Mapping[str, Any]) -> tuple[Source, Supplied]:
     """`arguments` are top-level or dotted config keys, the short names in KEYS, and `test`."""
+    graph = arguments.get("graph")
+    arguments = with_agent_names(arguments, graph)
     if config is None or isinstance(config, Mapping):
-        source = Source(_copy(config or {}))
+        source = Source(_copy(with_agent_names(config or {}, graph)))
     else:
         source = read_config(Path(config))
     if any(arguments.get(key, "") is None for key in ("mechanism", "mechanism.kind")):
