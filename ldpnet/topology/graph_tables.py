@@ -65,7 +65,8 @@ def _matrix(table: Table, header: bool | None) -> nx.DiGraph:
             if cell != "0" and cell.strip():
                 if (weight := _number(cell)) is None or weight < 0:
                     raise InputError(
-                        f"{table.path}, row {line}, column {column}: {cell!r} is not a number of 0 or more"
+                        f"{table.path}, row {line}, column {column}: {cell!r} is not a number of 0 or more. "
+                        "If it is a name, the first row and the first column must have the same ones"
                     )
                 if weight:
                     graph.add_edge(sender, receivers[column], weight=weight)
