@@ -3,33 +3,43 @@
 import os
 import sys
 import tempfile
+import threading
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 
 import zmq
+from zmq.utils import z85
 
 from ldpnet.transport.site import Site
 
 POLL_MS = 100
 # pyzmq's own `send` first goes through checks in Python that plain bytes do not need.
 _send = zmq.backend.Socket.send
-# sockaddr_un holds 104 bytes on macOS and 108 on Linux; the rest is room for the socket's own name.
-LONGEST_IPC_FOLDER = 80
+# sockaddr_un holds 104 bytes on macOS and 108 on Linux; the rest is room for a folder and the socket's name.
+LONGEST_IPC_PARENT = 64
 
 
-def make_ipc_folder() -> Path | None:
-    """A folder that only this user can enter and whose path is short enough, or None without ipc."""
+def ipc_parent() -> Path | None:
+    """A place for temporary folders whose path is short enough for sockets, or None without ipc."""
     if sys.platform == "win32" or not zmq.has("ipc"):
         return None
     for parent in (tempfile.gettempdir(), "/tmp"):
-        if len(os.fsencode(parent)) + 16 <= LONGEST_IPC_FOLDER and os.access(parent, os.W_OK):
-            return Path(tempfile.mkdtemp(prefix="ldpnet-", dir=parent))
+        if len(os.fsencode(parent)) <= LONGEST_IPC_PARENT and os.access(parent, os.W_OK):
+            return Path(parent)
     return None
 
 
 def new_keys() -> tuple[bytes, bytes]:
     return zmq.curve_keypair()
+
+
+def _authenticate(requests: "zmq.Socket[bytes]", public: bytes) -> None:
+    """Answers as ZeroMQ's RFC 27 says. pyzmq's own thread needs an asyncio loop that Windows lacks."""
+    admitted = [b"CURVE", z85.decode(public)]
+    while True:
+        version, number, _domain, _address, _identity, *credentials = requests.recv_multipart()
+        status = b"200" if credentials == admitted else b"400"
+        requests.send_multipart([version, number, status, b"", b"", b""])
 
 
 class Sockets:
@@ -56,13 +66,9 @@ class Sockets:
 
     def _admit_only(self, public: bytes, secret: bytes) -> None:
         """CURVE alone would let in any client that knows the public key."""
-        from zmq.auth.thread import ThreadAuthenticator
-
-        self._authenticator = ThreadAuthenticator(self._context)
-        self._authenticator.start()
-        self._authenticator.configure_curve_callback(
-            "*", SimpleNamespace(callback=lambda _, key: key == public)
-        )
+        requests = self._context.socket(zmq.REP)
+        requests.bind("inproc://zeromq.zap.01")
+        threading.Thread(target=_authenticate, args=(requests, public), daemon=True).start()
         self._pull.curve_secretkey, self._pull.curve_server = secret, True
 
     def connect(self, peer: object, address: str, queue: int) -> Callable[[bytes], bool]:

@@ -8,6 +8,7 @@ from ldpnet.transport.site import Site
 
 # The supervisor's exit status if the last line that it printed says why there is no summary.
 EXPLAINED = 3
+REMOTE_SLACK = 4.0
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,15 @@ class Commission:
     site: Site
     cluster: Cluster | None
     import_path: list[str]
+    python_path: str
     launcher_pid: int
     start_method: str
     stall_timeout: float
     round_timeout: float
     restartable: bool
+
+    @property
+    def slack(self) -> float:
+        """What every wait is multiplied by. Many processes on few cores take their turns slowly, and their
+        heartbeats would crowd the work out."""
+        return max(1.0, len(self.names) / 200, REMOTE_SLACK if self.cluster else 0)

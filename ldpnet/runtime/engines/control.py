@@ -24,6 +24,12 @@ if sys.platform == "linux":
     _prctl = ctypes.CDLL(None).prctl
 
 
+def signal_when_orphaned(name: str) -> None:
+    """Linux can send this process a signal when its parent dies, which reaches even a stopped one."""
+    if sys.platform == "linux":
+        _prctl(_PR_SET_PDEATHSIG, int(signal.Signals[name]))
+
+
 class Lifeline(NamedTuple):
     """What a child is born with. A forked one holds copies of the supervisor's `inherited` pipe ends."""
 
@@ -33,7 +39,8 @@ class Lifeline(NamedTuple):
     import_path: list[str]
     site: Site
     beat_seconds: float
-    restarted: bool = False
+    restarts: int = 0
+    python_path: str = ""
 
 
 class Control:
@@ -61,11 +68,11 @@ class Control:
         for descriptor in lifeline.inherited:
             os.close(descriptor)
         sys.path[:] = lifeline.import_path
+        os.environ["PYTHONPATH"] = lifeline.python_path  # The user's own, for programs that a model starts.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal_when_orphaned("SIGKILL")
         if sys.platform == "linux":
-            # Ends even a stopped child if the supervisor is killed.
-            _prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
             with contextlib.suppress(OSError):  # A woken socket thread then lets the sender finish its round.
                 os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 

@@ -17,7 +17,6 @@ class Forked:
             return
         status = 1
         try:
-            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # The lifeline is the supervisor's alone.
             main()
             status = 0
         except SystemExit as request:

@@ -1,8 +1,6 @@
-"""Telling slow from waiting from stalled, so that only the culprit is named.
+"""Telling slow from waiting from stalled, so that only the culprit is named."""
 
-Time here is the supervisor's own: it stands still while the supervisor, or the machine, is suspended.
-"""
-
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +11,48 @@ from ldpnet.runtime.engines.messages import Phase
 
 SLOW_ROUND_SECONDS = 10.0
 START_SECONDS = 120.0
+TICK_SECONDS = 0.1
+
+
+class WakingClock:
+    """It stands still while this process, or the machine, is suspended. Advance it at every tick."""
+
+    def __init__(self) -> None:
+        self.now = 0.0
+        self._ticked_at = time.monotonic()
+
+    def advance(self) -> float:
+        moment = time.monotonic()
+        self.now += min(moment - self._ticked_at, 3 * TICK_SECONDS)
+        self._ticked_at = moment
+        return self.now
+
+
+class Stillness:
+    """Watches a process that sends no heartbeats, but wakes many times a second."""
+
+    def __init__(self, pid: int, stall_timeout: float) -> None:
+        self._pid = pid
+        self._stall_timeout = stall_timeout
+        self._activity: object = None
+        self._moved_at = self._unstopped_at = 0.0
+
+    def stall(self, now: float) -> str | None:
+        """Why it counts as stalled, if it does. One that waits for its turn on a processor never does."""
+        try:
+            process = psutil.Process(self._pid)
+            status, activity = process.status(), (process.cpu_times()[:2], process.num_ctx_switches())
+        except (psutil.Error, NotImplementedError):
+            return None
+        if activity != self._activity or status == psutil.STATUS_RUNNING:
+            self._activity, self._moved_at = activity, now
+        if status not in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP):
+            self._unstopped_at = now
+        if now - max(self._moved_at, self._unstopped_at) > self._stall_timeout:
+            return f"it was stopped for longer than runtime.stall_timeout, {self._stall_timeout:g} s"
+        if now - self._moved_at > max(START_SECONDS, self._stall_timeout):
+            return f"no sign of life for {now - self._moved_at:.0f} s"
+        return None
 
 
 @dataclass

@@ -4,37 +4,41 @@ import contextlib
 import os
 import pickle
 import shutil
-import signal
 import subprocess
 import sys
-from pathlib import Path
+import threading
+from dataclasses import replace
+from typing import IO
 
 import cloudpickle
 
 from ldpnet.config.schema import RuntimeOptions
 from ldpnet.errors import RunError
 from ldpnet.runtime.engines.commission import EXPLAINED, Cluster, Commission
+from ldpnet.runtime.engines.family import process_family
+from ldpnet.runtime.engines.health import TICK_SECONDS, Stillness, WakingClock
+from ldpnet.runtime.scratch import scratch_folder, sweep_scratch
 from ldpnet.runtime.session import Ending, Session
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.store.folder import RunFolder
-from ldpnet.threads import ONE_BLAS_THREAD
 from ldpnet.transport.outbox import audiences
 from ldpnet.transport.site import Site
-from ldpnet.transport.sockets import make_ipc_folder, new_keys
+from ldpnet.transport.sockets import ipc_parent, new_keys
 
 
 def run_processes(session: Session, options: RuntimeOptions, stop: StopRequest, lock: int) -> Ending:
     """How the run ended, in case the monitor has not written a summary."""
     assert session.folder is not None
-    ipc_folder = None if options.transport == "tcp" or options.engine == "ray" else make_ipc_folder()
-    try:
-        if options.transport == "ipc" and ipc_folder is None:
-            raise RunError("this system has no ipc transport; use runtime.transport: tcp")
-        status = _supervise(_commission(session, session.folder, options, ipc_folder), stop, lock)
-        return Ending("failed", _last_words(session.folder, status), resumable=True)
-    finally:
-        if ipc_folder:
-            shutil.rmtree(ipc_folder, ignore_errors=True)
+    wants_ipc = options.transport != "tcp" and options.engine != "ray"
+    parent = ipc_parent() if wants_ipc else None
+    if options.transport == "ipc" and parent is None:
+        raise RunError("this system has no ipc transport; use runtime.transport: tcp")
+    commission = _commission(session, session.folder, options)
+    with scratch_folder(parent) if parent else contextlib.nullcontext() as ipc_folder:
+        site = replace(commission.site, ipc_folder=ipc_folder)
+        cause = _supervise(replace(commission, site=site), stop, lock)
+    sweep_scratch()  # The supervisor's, if that was killed.
+    return Ending("failed", cause, resumable=True)
 
 
 def _last_words(folder: RunFolder, status: int) -> str:
@@ -46,9 +50,7 @@ def _last_words(folder: RunFolder, status: int) -> str:
     return f"the supervisor process ended unexpectedly{': ' + lines[-1] if lines else ''}"
 
 
-def _commission(
-    session: Session, folder: RunFolder, options: RuntimeOptions, ipc_folder: Path | None
-) -> Commission:
+def _commission(session: Session, folder: RunFolder, options: RuntimeOptions) -> Commission:
     try:
         pickled = [cloudpickle.dumps(part) for part in (session.for_monitor(), *session.starts())]
     except Exception as error:
@@ -65,9 +67,10 @@ def _commission(
         ],
         rounds=session.plan.agents[0].rounds,
         folder=folder,
-        site=Site(ipc_folder, keys=new_keys() if options.curve == "always" else None),
+        site=Site(keys=new_keys() if options.curve == "always" else None),
         cluster=Cluster(options.ray_address, options.curve) if options.engine == "ray" else None,
         import_path=[os.path.abspath(entry) for entry in sys.path],
+        python_path=os.environ.get("PYTHONPATH", ""),
         launcher_pid=os.getpid(),
         start_method=automatic if options.start_method == "auto" else options.start_method,
         stall_timeout=options.stall_timeout,
@@ -76,45 +79,32 @@ def _commission(
     )
 
 
-def _supervise(commission: Commission, stop: StopRequest, lock: int) -> int:
-    # -P keeps a stray numpy.py in the working folder from being imported; the path finds this very ldpnet.
-    package_parent = str(Path(__file__).parents[3])
-    import_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), package_parent]))
-    with commission.folder.output.open("ab") as output:
-        supervisor = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-m", "ldpnet.runtime.engines.supervisor"],
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=output,
-            env={**os.environ, **ONE_BLAS_THREAD, "PYTHONPATH": import_path},
-            # Out of the terminal's reach: Ctrl-C and Ctrl-Z go to the launcher alone.
-            start_new_session=True,
-            pass_fds=[lock] * (sys.platform != "win32"),
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        )
-    lifeline = supervisor.stdin
-    assert lifeline is not None
-    try:
-        with contextlib.suppress(BrokenPipeError):
-            pickle.dump(commission, lifeline)
-            lifeline.flush()
-        while supervisor.poll() is None:
-            if stop.requested:
-                lifeline.close()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                supervisor.wait(0.05)
-    finally:
-        with contextlib.suppress(BrokenPipeError):
-            lifeline.close()
-        if supervisor.returncode != 0:
-            _kill_group(supervisor)
-    return supervisor.returncode
+def _supervise(commission: Commission, stop: StopRequest, lock: int) -> str:
+    """Returns once every process has ended, so that no frame goes out after δ is counted. It gives the
+    cause, in case there is no summary."""
+    with process_family("ldpnet.runtime.engines.supervisor", commission.folder.output, lock) as supervisor:
+        assert supervisor.stdin is not None
+        over, clock = threading.Event(), WakingClock()
+        stillness = Stillness(supervisor.pid, commission.stall_timeout)
+        # In a thread, as a stopped supervisor reads nothing.
+        threading.Thread(
+            target=_hold_lifeline, args=(supervisor.stdin, commission, over), daemon=True
+        ).start()
+        try:
+            while supervisor.poll() is None:
+                if stop.requested:
+                    over.set()
+                if cause := stillness.stall(clock.advance()):
+                    return f"the supervisor stalled: {cause}"
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    supervisor.wait(TICK_SECONDS)
+        finally:
+            over.set()
+    return _last_words(commission.folder, supervisor.returncode)
 
 
-def _kill_group(supervisor: "subprocess.Popen[bytes]") -> None:
-    with contextlib.suppress(OSError):
-        if sys.platform == "win32":
-            supervisor.kill()
-        else:
-            os.killpg(supervisor.pid, signal.SIGKILL)
-    supervisor.wait()
+def _hold_lifeline(lifeline: IO[bytes], commission: Commission, over: threading.Event) -> None:
+    with contextlib.suppress(OSError), lifeline:  # The supervisor's end shows in its exit status.
+        pickle.dump(commission, lifeline)
+        lifeline.flush()
+        over.wait()

@@ -1,0 +1,219 @@
+"""The course of a run, as the supervisor steers it: start, watch, stop together, and have it summed up."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+
+from ldpnet.runtime.engines.children import Child, Children
+from ldpnet.runtime.engines.commission import Commission
+from ldpnet.runtime.engines.health import TICK_SECONDS, WakingClock, deadlock
+from ldpnet.runtime.engines.messages import (
+    Abort,
+    Beat,
+    Checkpointed,
+    Done,
+    Failed,
+    Go,
+    Message,
+    Pause,
+    Paused,
+    Ready,
+    Resend,
+    Stop,
+)
+from ldpnet.runtime.session import Ending
+
+EXAMINE_SECONDS = 0.5
+ABORT_SECONDS = 2.0
+STOP_SECONDS = 5.0
+MOST_RESTARTS = 10
+
+
+class Supervision:
+    def __init__(self, commission: Commission, children: Children) -> None:
+        self.stop_requested = False
+        self.monitor_failure: str | None = None
+        self._commission = commission
+        self._slack = commission.slack
+        self._children = children
+        self._monitor, self._agents = children.monitor, children.agents
+        self._failure: Ending | None = None
+        self._clock = WakingClock()
+        self._running = False
+        self._exposed: list[int] = []
+        self._returning: set[int] = set()
+        self._examined_at = 0.0
+
+    def supervise(self) -> None:
+        agents = self._agents
+        self._until(lambda: all(child.address for child in self._children.everyone) or self.stop_requested)
+        if not self._failure and not self.stop_requested:
+            self._start_run()
+            self._running = True
+            self._until(lambda: all(agent.settled for agent in agents) or self.stop_requested)
+            self._running = False
+            if not self._failure and not all(agent.settled for agent in agents):
+                self._stop_together()
+            self._abort_stragglers()
+        for agent in agents:
+            if agent.finished_rounds is None:
+                agent.kill()
+        self._have_summary_written()
+
+    def _start_run(self) -> None:
+        commission = self._commission
+        for index in range(len(self._agents)):
+            self._send_off(index)
+        fields = {
+            "event": "started",
+            "pids": [agent.process.pid for agent in self._agents],
+            "addresses": [agent.address for agent in self._agents],
+            "monitor_pid": self._monitor.vitals.pid,
+            "supervisor_pid": os.getpid(),
+        }
+        means = (
+            f"{'ray' if commission.cluster else commission.start_method}, "
+            f"{'ipc' if commission.site.ipc_folder else 'tcp'}"
+        )
+        if commission.site.keys:
+            means += ", CURVE"
+        message = f"started {len(self._agents)} agent processes and a monitor ({means})"
+        commission.folder.log("info", message, **fields)
+
+    def _send_off(self, index: int) -> None:
+        peers = [(receiver, self._agents[receiver].address) for receiver in self._commission.receivers[index]]
+        self._agents[index].order(Go(peers, self._monitor.address))
+
+    def _restart(self, dead: Child, cause: str) -> None:
+        index = self._agents.index(dead)
+        child = self._children.restart(index, self._clock.now)
+        self._returning.add(index)
+        fields = {"event": "restarted", "agent": index, "pid": child.vitals.pid}
+        self._commission.folder.log(
+            "warning", f"{dead.vitals.label} died ({cause}) and is being restarted", **fields
+        )
+
+    def _welcome_back(self, index: int) -> None:
+        self._returning.remove(index)
+        self._send_off(index)
+        for sender, receivers in zip(self._agents, self._commission.receivers, strict=True):
+            if index in receivers:
+                sender.order(Resend(index, self._agents[index].address))
+
+    def _stop_together(self) -> None:
+        agents = self._agents
+        for agent in agents:
+            agent.order(Pause())
+        if self._until(lambda: all(agent.begun is not None for agent in agents), STOP_SECONDS):
+            last = min(max(agent.begun or 0 for agent in agents), self._commission.rounds)
+            self._commission.folder.log("info", f"interrupted: all agents stop after {last} rounds")
+            for agent in agents:
+                agent.order(Stop(last))
+            self._until(lambda: all(agent.settled for agent in agents), STOP_SECONDS)
+
+    def _abort_stragglers(self) -> None:
+        for agent in self._agents:
+            agent.order(Abort())
+        self._until(lambda: all(a.settled for a in self._agents), ABORT_SECONDS, despite_failure=True)
+
+    def _have_summary_written(self) -> None:
+        complete = all(agent.finished_rounds == self._commission.rounds for agent in self._agents)
+        ending = self._failure or Ending("complete" if complete else "interrupted")
+        ending = replace(
+            ending,
+            exposed=self._exposed,
+            pids=[agent.process.pid for agent in self._agents],
+            restarted=[index for index, agent in enumerate(self._agents) if agent.restarts],
+            reporting=[index for index, agent in enumerate(self._agents) if not agent.gone],
+        )
+        self._monitor.order(ending)
+        self._until(lambda: self._monitor.settled, despite_failure=True)
+
+    def _until(
+        self, reached: Callable[[], bool], seconds: float = float("inf"), despite_failure: bool = False
+    ) -> bool:
+        deadline = self._clock.now + seconds * self._slack
+        while not reached():
+            if self._clock.now > deadline or (self._failure and not despite_failure):
+                return False
+            self._tick()
+        return True
+
+    def _tick(self) -> None:
+        heard = self._children.hear(TICK_SECONDS)
+        now = self._clock.advance()
+        for child, message in heard:
+            if child.gone:
+                continue
+            if message is None:
+                self._bury(child)
+            else:
+                self._hear(child, message)
+        if now - self._examined_at >= EXAMINE_SECONDS:
+            self._examined_at = now
+            self._examine()
+
+    def _hear(self, child: Child, message: Message) -> None:
+        match message:
+            case Beat(round_, phase, waiting_for):
+                child.vitals.beat(self._clock.now, round_, phase, waiting_for)
+            case Ready(address):
+                child.address = address
+                if child.restarts:
+                    self._welcome_back(self._agents.index(child))
+            case Checkpointed() if self._commission.restartable and not self._returning:
+                for agent in self._agents:
+                    agent.order(message)
+            case Paused(begun):
+                child.begun = begun
+            case Done(rounds):
+                child.finished_rounds = rounds
+            case Failed(round_, cause, revealing, resumable):
+                self._fail(child, "failed", cause, round_, resumable)
+                if child is self._monitor:
+                    child.kill()
+                elif revealing:
+                    self._exposed.append(self._agents.index(child))
+
+    def _bury(self, child: Child) -> None:
+        child.gone = True
+        cause = child.cause_of_death()
+        wanted = self._commission.restartable and self._running and not self._failure
+        if wanted and child is not self._monitor and child.restarts < MOST_RESTARTS:
+            self._restart(child, cause)
+        else:
+            self._fail(child, "died", cause)
+
+    def _examine(self) -> None:
+        commission = self._commission
+        if sys.platform != "win32" and os.getppid() != commission.launcher_pid:
+            self.stop_requested = True  # Some child of the dead launcher may still hold the lifeline.
+        for child in self._children.everyone:
+            if child.gone:
+                continue
+            limit = float("inf") if child is self._monitor else commission.round_timeout
+            if cause := child.vitals.stall(self._clock.now, commission.stall_timeout * self._slack, limit):
+                self._fail(child, "stalled", cause)
+                child.kill()
+            elif child is not self._monitor and child.vitals.became_slow(self._clock.now):
+                commission.folder.log(
+                    "info", f"{child.vitals.label} is slow: still in round {child.vitals.round}"
+                )
+        if stuck := deadlock(
+            [agent.vitals for agent in self._agents],
+            self._clock.now,
+            commission.stall_timeout * self._slack,
+            self._slack,
+        ):
+            self._fail(self._agents[stuck[0]], "stalled", stuck[1])
+
+    def _fail(
+        self, child: Child, verb: str, cause: str, round_: int | None = None, resumable: bool = True
+    ) -> None:
+        if child is self._monitor:
+            ending = Ending("failed", f"the monitor {verb}: {cause}")
+            self.monitor_failure = ending.cause
+        else:
+            ending = Ending("failed", cause, self._agents.index(child), round_, verb, resumable)
+        self._failure = self._failure or ending
