@@ -12,10 +12,12 @@ import psutil
 import pytest
 from click.testing import CliRunner
 
+import ldpnet
 from ldpnet.agents.group import Group
 from ldpnet.cli import cli
 from ldpnet.planning.arguments import interpret
 from ldpnet.planning.prepare import prepare
+from ldpnet.transport.trace import TraceReader
 
 ROOT = Path(__file__).parents[1]
 FIVE = [[0, 1], [1, 2], [2, 3], [3, 4], [4, 0], [0, 2], [0, 3]]
@@ -70,6 +72,17 @@ def trace_bytes(folder):
     return [path.read_bytes() for path in sorted((folder / "trace").iterdir())]
 
 
+def traced_rounds(folder):
+    return [sum(1 for _ in TraceReader(path)) for path in sorted((folder / "trace").iterdir())]
+
+
+def assert_delta_covers_the_trace(folder):
+    for index, (agent, rounds) in enumerate(
+        zip(summary_of(folder)["agents"], traced_rounds(folder), strict=True)
+    ):
+        assert agent["delta"] >= ldpnet.check(SMALL, rounds=rounds)["agents"][index]["delta"] - 1e-12
+
+
 def eventually(probe, seconds=60):
     """The deadline only keeps a broken test from hanging."""
     deadline = time.monotonic() + seconds
@@ -116,5 +129,5 @@ class Launched:
     def assert_nothing_left(self):
         pids = [*self.started["pids"], self.started["monitor_pid"], self.started["supervisor_pid"]]
         eventually(lambda: not any(map(is_alive, pids)))
-        sockets = [Path(a[6:]).parent for a in self.started["addresses"] if a.startswith("ipc://")]
+        sockets = [Path(a[6:]).parents[1] for a in self.started["addresses"] if a.startswith("ipc://")]
         assert not any(path.exists() for path in sockets)

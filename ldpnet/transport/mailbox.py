@@ -1,5 +1,6 @@
 """A group's received frames: checked, and held until their exchange comes."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,14 +33,15 @@ class Mailbox:
     """Holds at most `agents` exchanges: θ and ψ edges together are strongly connected, and every agent
     waits for its in-neighbours, so none can lead another by more.
 
-    Where agents can restart, frames come again and from further ahead, and `lenient` lets them.
+    Where agents can restart, frames come again and from further ahead, and `lenient` lets them. Where
+    lost frames are sent again, one that was only slow comes twice, and `expects_repeats` lets it.
     """
 
     def __init__(self, group: Group, lenient: bool = False) -> None:
         first = group.plans[0]
         self.malformed = group.counters["malformed"]
         self._group = group
-        self._lenient = lenient
+        self.expects_repeats = lenient
         self._lead = first.rounds * group.exchanges if lenient else first.agents
         self._read = read_frame if group.largest_payload is None else self._screened
         self._held: dict[int, dict[Link, _Letter]] = defaultdict(dict)
@@ -74,7 +76,7 @@ class Mailbox:
                 self._drop(data, [row])
             elif lead >= 0 and link not in self._held[tick]:
                 self._held[tick][link] = letter
-            elif not self._lenient:
+            elif not self.expects_repeats:
                 self.malformed[row] += 1
 
     def _addressed(self, parts: list[PlainPart], link: Link) -> _Letter | None:
@@ -104,17 +106,19 @@ class Mailbox:
 
     def _drop(self, data: bytes, rows: Sequence[int]) -> None:
         """A hostile neighbour sends nothing better, so its frame counts as empty, and the round goes on."""
+        empty = None
+        if self._group.largest_payload is not None:
+            with contextlib.suppress(MalformedFrame):
+                empty = envelope(data)
         for row in rows:
-            self.malformed[row] += 1
-        if self._group.largest_payload is None:
-            return
-        try:
-            empty = envelope(data)
-        except MalformedFrame:
-            return
-        if 0 <= empty.round - self._group.tick <= self._lead:
-            for link in ((row, empty.sender) for row in rows if (row, empty.sender) in self._edges):
-                self._held[empty.round].setdefault(link, [])
+            is_repeat = False
+            if empty and (link := (row, empty.sender)) in self._edges:
+                lead = empty.round - self._group.tick
+                is_repeat = lead < 0 or link in self._held.get(empty.round, ())
+                if not is_repeat and lead <= self._lead:
+                    self._held[empty.round][link] = []
+            if not (is_repeat and self.expects_repeats):
+                self.malformed[row] += 1
 
     def is_complete(self) -> bool:
         return len(self._held[self._group.tick]) == len(self._edges)

@@ -4,7 +4,6 @@ import os
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
 from pathlib import Path
 
 import zmq
@@ -42,6 +41,50 @@ def _authenticate(requests: "zmq.Socket[bytes]", public: bytes) -> None:
         requests.send_multipart([version, number, status, b"", b"", b""])
 
 
+class Link:
+    """The way to one receiver. It may lose messages; see `resending`."""
+
+    def __init__(
+        self,
+        context: "zmq.Context[zmq.Socket[bytes]]",
+        keys: tuple[bytes, bytes] | None,
+        address: str,
+        queue: int,
+    ) -> None:
+        self._context = context
+        self._keys = keys
+        self._queue = queue
+        self._previous: zmq.Socket[bytes] | None = None
+        self._address = address
+        self._push = self._connected()
+
+    def _connected(self) -> "zmq.Socket[bytes]":
+        push = self._context.socket(zmq.PUSH)
+        push.setsockopt(zmq.SNDHWM, self._queue)
+        push.setsockopt(zmq.SNDTIMEO, POLL_MS)
+        if self._keys:
+            push.curve_publickey, push.curve_secretkey = self._keys
+            push.curve_serverkey = self._keys[0]
+        push.connect(self._address)
+        return push
+
+    def open(self, address: str) -> None:
+        """Go on with a new connection. The last one stays open, as it may only be slow."""
+        if self._previous:
+            self._previous.close()
+        self._previous = self._push
+        if address != self._address:
+            self._previous.close()
+        self._address = address
+        self._push = self._connected()
+
+    def send(self, data: bytes) -> None:
+        try:
+            _send(self._push, data)
+        except zmq.Again:  # Queues are long enough, so the connection is broken, and this is lost with it.
+            return
+
+
 class Sockets:
     """One process's sockets. Make it after forking: a context does not survive a fork."""
 
@@ -50,10 +93,10 @@ class Sockets:
     ) -> None:
         self._keys = site.keys
         self._context = zmq.Context()
-        self._context.set(zmq.MAX_SOCKETS, outgoing + 16)
+        self._context.set(zmq.MAX_SOCKETS, 3 * outgoing + 16)
         self._context.setsockopt(zmq.LINGER, 0)
         self._context.setsockopt(zmq.IPV6, ":" in site.host)
-        self._pushes: dict[object, zmq.Socket[bytes]] = {}
+        self._links: list[Link] = []  # A socket that is collected drops what it has queued.
         self._pull = self._context.socket(zmq.PULL)
         self._pull.setsockopt(zmq.RCVHWM, queue)
         self._pull.setsockopt(zmq.RCVTIMEO, patience_ms)
@@ -71,30 +114,13 @@ class Sockets:
         threading.Thread(target=_authenticate, args=(requests, public), daemon=True).start()
         self._pull.curve_secretkey, self._pull.curve_server = secret, True
 
-    def connect(self, peer: object, address: str, queue: int) -> Callable[[bytes], bool]:
-        """A function that sends there, and returns False if the queue stayed full for a moment.
+    def connect(self, address: str, queue: int) -> Link:
+        """A `queue` of 0 has no limit."""
+        self._links.append(Link(self._context, self._keys, address, queue))
+        return self._links[-1]
 
-        It replaces any earlier link to the same `peer`. A `queue` of 0 has no limit.
-        """
-        if peer in self._pushes:
-            self._pushes[peer].close()
-        push = self._context.socket(zmq.PUSH)
-        push.setsockopt(zmq.SNDHWM, queue)
-        push.setsockopt(zmq.SNDTIMEO, POLL_MS)
-        if self._keys:
-            push.curve_publickey, push.curve_secretkey = self._keys
-            push.curve_serverkey = self._keys[0]
-        push.connect(address)
-        self._pushes[peer] = push  # A socket that is collected drops what it has queued.
-
-        def send(data: bytes) -> bool:
-            try:
-                _send(push, data)
-            except zmq.Again:
-                return False
-            return True
-
-        return send
+    def has_message(self) -> bool:
+        return bool(self._pull.poll(0))
 
     def receive(self) -> bytes | None:
         """The next message, or None after a moment without one."""

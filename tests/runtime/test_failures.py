@@ -9,7 +9,15 @@ import time
 import numpy as np
 import pytest
 import zmq
-from support import FIVE, SMALL, Launched, eventually, invoke, summary_of, trace_bytes
+from support import (
+    FIVE,
+    SMALL,
+    Launched,
+    assert_delta_covers_the_trace,
+    eventually,
+    invoke,
+    traced_rounds,
+)
 
 import ldpnet
 from ldpnet.runtime.engines.health import Vitals, deadlock
@@ -17,17 +25,6 @@ from ldpnet.transport.trace import TraceReader
 
 LONG = SMALL | {"rounds": 400_000, "monitor": {"every": 20}, "runtime": {"stall_timeout": 3}}
 MEDIUM = LONG | {"rounds": 4000}
-
-
-def traced_rounds(folder):
-    return [sum(1 for _ in TraceReader(path)) for path in sorted((folder / "trace").iterdir())]
-
-
-def assert_delta_covers_the_trace(folder):
-    for index, (agent, rounds) in enumerate(
-        zip(summary_of(folder)["agents"], traced_rounds(folder), strict=True)
-    ):
-        assert agent["delta"] >= ldpnet.check(SMALL, rounds=rounds)["agents"][index]["delta"] - 1e-12
 
 
 @pytest.mark.parametrize(("sent", "verb"), [(signal.SIGKILL, "died"), (signal.SIGSTOP, "stalled")])
@@ -104,20 +101,19 @@ def test_watch_notices_a_run_that_is_gone(tmp_path):
 
 
 def test_malformed_frames_change_nothing(tmp_path):
-    with Launched(tmp_path, MEDIUM) as run, zmq.Context() as context, context.socket(zmq.PUSH) as push:
+    with Launched(tmp_path, LONG) as run, zmq.Context() as context, context.socket(zmq.PUSH) as push:
         started = run.under_way()
-        os.kill(started["pids"][0], signal.SIGSTOP)  # Holds the run open meanwhile.
         push.setsockopt(zmq.LINGER, 0)
         push.connect(started["addresses"][3])
         for junk in (b"", b"\xc1", b"\x94\x01\x02\x03\x04"):
             push.send(junk)
-        time.sleep(0.3)
-        os.kill(started["pids"][0], signal.SIGCONT)
-        status, _, summary = run.finish()
-    assert (status, summary["malformed_frames"]) == (0, 3)
-    assert trace_bytes(run.out) == trace_bytes(
-        ldpnet.run(MEDIUM, engine="inline", out=tmp_path / "clean").folder
-    )
+        eventually(lambda: "dropped a malformed frame" in (run.out / "log.jsonl").read_text())
+        run.process.terminate()
+        summary = run.finish()[2]
+    assert (summary["status"], summary["malformed_frames"]) == ("interrupted", 3)
+    clean = ldpnet.run(LONG, rounds=summary["rounds"], engine="inline", out=tmp_path / "clean").folder
+    for name in os.listdir(clean / "trace"):
+        assert list(TraceReader(run.out / "trace" / name)) == list(TraceReader(clean / "trace" / name))
 
 
 def run_with_trouble(trouble, **arguments):

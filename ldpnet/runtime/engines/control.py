@@ -44,12 +44,15 @@ class Lifeline(NamedTuple):
 
 
 class Control:
-    """The main thread keeps `round`, `phase` and `waiting_for` current; a second thread reports them."""
+    """The main thread keeps the fields of a `Beat` current; a second thread reports them."""
 
     def __init__(self, lifeline: Lifeline) -> None:
         self.round = 0
         self.phase: Phase = "starting"
-        self.waiting_for: list[int] = []
+        self.exchange = -1
+        self.reports = 0
+        # The last exchange that kept it waiting, and for whom.
+        self.missing: tuple[int, list[int]] = (-1, [])
         self.aborted = False
         self._begun = 0
         self._paused = False
@@ -107,11 +110,16 @@ class Control:
         self.phase = "computing"
         return not self.aborted and (not self._resolved.is_set() or round_ < self._last_round)
 
+    def _beat(self) -> Beat:
+        exchange, (waited_in, senders), phase = self.exchange, self.missing, self.phase
+        waiting_for = senders if waited_in == exchange and phase == "waiting" else []
+        return Beat(self.round, phase, waiting_for, exchange, self.reports)
+
     def _serve(self) -> None:
         next_beat = 0.0
         while True:
             if time.monotonic() >= next_beat:
-                self.say(Beat(self.round, self.phase, self.waiting_for))
+                self.say(self._beat())
                 next_beat = time.monotonic() + self._beat_seconds
             try:
                 if self._connection.poll(self._beat_seconds):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import psutil
 
 from ldpnet.errors import listing
-from ldpnet.runtime.engines.messages import Phase
+from ldpnet.runtime.engines.messages import Beat, Phase
 
 SLOW_ROUND_SECONDS = 10.0
 START_SECONDS = 120.0
@@ -68,11 +68,20 @@ class Vitals:
     moved_at: float = 0.0
     cpu_seconds: float = 0.0
     called_slow: bool = False
+    exchange: int = -1
+    reports: int = 0
+    reports_received: int = 0
 
-    def beat(self, now: float, round_: int, phase: Phase, waiting_for: list[int]) -> None:
-        if (round_, phase) != (self.round, self.phase):
+    def beat(self, now: float, beat: Beat) -> None:
+        if (beat.round, beat.phase) != (self.round, self.phase):
             self.moved_at = now
-        self.heard_at, self.round, self.phase, self.waiting_for = now, round_, phase, waiting_for
+        self.heard_at, self.round, self.phase, self.waiting_for = (
+            now,
+            beat.round,
+            beat.phase,
+            beat.waiting_for,
+        )
+        self.exchange, self.reports = beat.exchange, max(self.reports, beat.reports)
         self.cpu_seconds = 0.0
 
     def stall(self, now: float, stall_timeout: float, round_timeout: float) -> str | None:
@@ -108,7 +117,7 @@ class Vitals:
 def deadlock(
     agents: Sequence[Vitals], now: float, stall_timeout: float, heard_within: float = 1.0
 ) -> tuple[int, str] | None:
-    """If everyone has long been waiting, a frame was lost: the agent furthest behind, and its story."""
+    """If everyone has long been waiting, a link is down: the agent furthest behind, and its story."""
     active = [index for index, agent in enumerate(agents) if agent.phase != "finished"]
     if not active or now - max(agent.moved_at for agent in agents) <= 2 * stall_timeout:
         return None

@@ -3,13 +3,15 @@
 child           supervisor
 Ready       →                   its socket is bound
             ←   Go              with the addresses to send to
-Beat        →                   round and phase
+Beat        →                   round and phase, what it has sent and what it waits for
             ←   Pause           on Ctrl-C; answered by `Paused` with the rounds it has begun
             ←   Stop            at the largest of those, so that all end together
             ←   Abort           after a failure: stop where you are
-Checkpointed ↔                  from the monitor, and passed on: earlier frames will not be needed again
-            ←   Resend          to a restarted neighbour, at its new address
-Done        →                   or `Failed`; it stays until `Exit`, so that its queues drain
+Received    →                   from the monitor, for each report
+            ←   Forget          those reports, and the frames that nobody can need again
+            ←   Resend          frames that were lost, or that a restarted neighbour needs
+            ←   ResendReports   all that are not yet received
+Done        →                   or `Failed`; it stays until `Exit`, so that it can still send again
             ←   Ending          to the monitor, for the summary
 """
 
@@ -36,9 +38,13 @@ class Go:
 
 @dataclass(frozen=True)
 class Beat:
+    """It has sent its frames up to that `exchange`, and so many `reports`."""
+
     round: int
     phase: Phase
     waiting_for: list[int]
+    exchange: int
+    reports: int
 
 
 @dataclass(frozen=True)
@@ -62,19 +68,39 @@ class Abort:
 
 
 @dataclass(frozen=True)
-class Checkpointed:
-    round: int
+class Received:
+    """So many `reports` of this agent since its last restart. The latest checkpoint is of `checkpointed`."""
+
+    agent: int
+    restarts: int
+    reports: int
+    checkpointed: int
+
+
+@dataclass(frozen=True)
+class Forget:
+    reports: int
+    rounds: int
 
 
 @dataclass(frozen=True)
 class Resend:
+    """From that `exchange` on. With an `address`, on a new connection."""
+
     receiver: int
-    address: str
+    exchange: int
+    address: str | None
+
+
+@dataclass(frozen=True)
+class ResendReports:
+    address: str | None
 
 
 @dataclass(frozen=True)
 class Done:
     rounds: int
+    reports: int
 
 
 @dataclass(frozen=True)
@@ -93,7 +119,21 @@ class Exit:
 
 
 Message = (
-    Ready | Go | Beat | Pause | Paused | Stop | Abort | Checkpointed | Resend | Done | Failed | Exit | Ending
+    Ready
+    | Go
+    | Beat
+    | Pause
+    | Paused
+    | Stop
+    | Abort
+    | Received
+    | Forget
+    | Resend
+    | ResendReports
+    | Done
+    | Failed
+    | Exit
+    | Ending
 )
 _KINDS = {kind.__name__: kind for kind in get_args(Message)}
 

@@ -1,18 +1,17 @@
 """The monitor as an OS process."""
 
 import pickle
-import time
 
 import msgpack
 
 from ldpnet.runtime.engines.control import Control, Lifeline
-from ldpnet.runtime.engines.messages import Checkpointed, Done, Exit, Ready
+from ldpnet.runtime.engines.messages import Done, Exit, Ready, Received
 from ldpnet.runtime.session import Ending
 from ldpnet.runtime.telemetry import Report
+from ldpnet.transport.resending import InOrder
 from ldpnet.transport.sockets import Sockets
 
 QUEUE = 8
-LOST_REPORT_SECONDS = 3.0
 
 
 def monitor_main(lifeline: Lifeline) -> None:
@@ -22,7 +21,7 @@ def monitor_main(lifeline: Lifeline) -> None:
         # Ready at once: agents need not wait for the imports and the central solver.
         control.say(Ready(sockets.address))
         _monitor(lifeline, control, sockets)
-        control.say(Done(0))
+        control.say(Done(0, 0))
     except Exception as error:
         control.fail(error)
     control.wait_for(Exit)
@@ -33,26 +32,21 @@ def _monitor(lifeline: Lifeline, control: Control, sockets: Sockets) -> None:
 
     control.phase = "computing"
     monitor = Monitor(pickle.loads(lifeline.pickled_work))  # From our own launcher, through a pipe.
-    ending, heard_at = None, time.monotonic()
-    while True:
-        control.phase = "waiting"
-        if data := sockets.receive():
-            control.phase = "computing"
-            control.round += 1
-            if (report := _decode(data, len(monitor.released))) is not None:
-                checkpointed = monitor.checkpointed
-                monitor.accept(report)
-                if monitor.checkpointed != checkpointed:
-                    control.say(Checkpointed(monitor.checkpointed))
-            heard_at = time.monotonic()
-        if ending is None and not control.orders.empty():
-            ending, heard_at = control.wait_for(Ending), time.monotonic()
-        if ending is not None:
-            drained = all(monitor.released[agent] is not None for agent in ending.reporting)
-            if drained or time.monotonic() - heard_at > LOST_REPORT_SECONDS:
-                control.phase = "computing"
-                monitor.finish(ending)
-                return
+    reports = InOrder()
+    # The ending comes once every living agent's reports are in. A dead one's may still be queued.
+    while (is_busy := sockets.has_message()) or control.orders.empty():
+        control.phase = "computing" if is_busy else "waiting"
+        if not (found := reports.next_in(sockets.receive() or b"")):
+            continue
+        control.phase = "computing"
+        control.round += 1
+        source, data = found
+        if (report := _decode(data, len(monitor.released))) and report.agent == source[0]:
+            monitor.accept(report)
+            control.say(Received(*source, reports.confirm(source), monitor.checkpointed))
+    if ending := control.wait_for(Ending):
+        control.phase = "computing"
+        monitor.finish(ending)
 
 
 def _decode(data: bytes, agents: int) -> Report | None:

@@ -7,24 +7,30 @@ from dataclasses import replace
 
 from ldpnet.runtime.engines.children import Child, Children
 from ldpnet.runtime.engines.commission import Commission
+from ldpnet.runtime.engines.exposure import note_exposure
 from ldpnet.runtime.engines.health import TICK_SECONDS, WakingClock, deadlock
 from ldpnet.runtime.engines.messages import (
     Abort,
     Beat,
-    Checkpointed,
     Done,
     Failed,
+    Forget,
     Go,
     Message,
     Pause,
     Paused,
     Ready,
+    Received,
     Resend,
+    ResendReports,
     Stop,
 )
+from ldpnet.runtime.engines.repairs import Gap, Repairs
 from ldpnet.runtime.session import Ending
 
-EXAMINE_SECONDS = 0.5
+EXAMINE_SECONDS = 0.25
+# However short the stall timeout, a lost message is asked for several times.
+LEAST_LINK_TIMEOUT = 5.0
 ABORT_SECONDS = 2.0
 STOP_SECONDS = 5.0
 MOST_RESTARTS = 10
@@ -42,7 +48,10 @@ class Supervision:
         self._clock = WakingClock()
         self._running = False
         self._exposed: list[int] = []
-        self._returning: set[int] = set()
+        self._repairs = Repairs(self._slack)
+        self._link_timeout = max(commission.stall_timeout, LEAST_LINK_TIMEOUT) * self._slack
+        self._slowest_round = 0
+        self._has_repaired = False
         self._examined_at = 0.0
 
     def supervise(self) -> None:
@@ -88,18 +97,17 @@ class Supervision:
     def _restart(self, dead: Child, cause: str) -> None:
         index = self._agents.index(dead)
         child = self._children.restart(index, self._clock.now)
-        self._returning.add(index)
+        self._slowest_round = 0
         fields = {"event": "restarted", "agent": index, "pid": child.vitals.pid}
         self._commission.folder.log(
             "warning", f"{dead.vitals.label} died ({cause}) and is being restarted", **fields
         )
 
     def _welcome_back(self, index: int) -> None:
-        self._returning.remove(index)
         self._send_off(index)
         for sender, receivers in zip(self._agents, self._commission.receivers, strict=True):
             if index in receivers:
-                sender.order(Resend(index, self._agents[index].address))
+                sender.order(Resend(index, 0, self._agents[index].address))
 
     def _stop_together(self) -> None:
         agents = self._agents
@@ -117,7 +125,11 @@ class Supervision:
             agent.order(Abort())
         self._until(lambda: all(a.settled for a in self._agents), ABORT_SECONDS, despite_failure=True)
 
+    def _has_every_report(self) -> bool:
+        return all(a.gone or a.vitals.reports_received >= a.vitals.reports for a in self._agents)
+
     def _have_summary_written(self) -> None:
+        self._until(lambda: self._monitor.gone or self._has_every_report(), despite_failure=True)
         complete = all(agent.finished_rounds == self._commission.rounds for agent in self._agents)
         ending = self._failure or Ending("complete" if complete else "interrupted")
         ending = replace(
@@ -125,7 +137,6 @@ class Supervision:
             exposed=self._exposed,
             pids=[agent.process.pid for agent in self._agents],
             restarted=[index for index, agent in enumerate(self._agents) if agent.restarts],
-            reporting=[index for index, agent in enumerate(self._agents) if not agent.gone],
         )
         self._monitor.order(ending)
         self._until(lambda: self._monitor.settled, despite_failure=True)
@@ -150,31 +161,40 @@ class Supervision:
                 self._bury(child)
             else:
                 self._hear(child, message)
-        if now - self._examined_at >= EXAMINE_SECONDS:
+        if now - self._examined_at >= EXAMINE_SECONDS * self._slack:
             self._examined_at = now
             self._examine()
 
     def _hear(self, child: Child, message: Message) -> None:
         match message:
-            case Beat(round_, phase, waiting_for):
-                child.vitals.beat(self._clock.now, round_, phase, waiting_for)
+            case Beat():
+                child.vitals.beat(self._clock.now, message)
             case Ready(address):
                 child.address = address
                 if child.restarts:
                     self._welcome_back(self._agents.index(child))
-            case Checkpointed() if self._commission.restartable and not self._returning:
-                for agent in self._agents:
-                    agent.order(message)
+            case Received():
+                self._confirm(message)
             case Paused(begun):
                 child.begun = begun
-            case Done(rounds):
-                child.finished_rounds = rounds
+            case Done(rounds, reports):
+                child.finished_rounds, child.vitals.reports = rounds, reports
             case Failed(round_, cause, revealing, resumable):
                 self._fail(child, "failed", cause, round_, resumable)
                 if child is self._monitor:
                     child.kill()
                 elif revealing:
                     self._exposed.append(self._agents.index(child))
+                    if self._commission.cluster:  # Such an agent cannot reach the log.
+                        note_exposure(self._commission.folder, self._exposed[-1])
+
+    def _confirm(self, received: Received) -> None:
+        agent, passed = self._agents[received.agent], self._slowest_round
+        if self._commission.restartable:
+            passed = min(passed, received.checkpointed)
+        if received.restarts == agent.restarts:
+            agent.vitals.reports_received = received.reports
+            agent.order(Forget(received.reports, passed))
 
     def _bury(self, child: Child) -> None:
         child.gone = True
@@ -200,13 +220,33 @@ class Supervision:
                 commission.folder.log(
                     "info", f"{child.vitals.label} is slow: still in round {child.vitals.round}"
                 )
-        if stuck := deadlock(
-            [agent.vitals for agent in self._agents],
-            self._clock.now,
-            commission.stall_timeout * self._slack,
-            self._slack,
-        ):
+        self._examine_links()
+
+    def _examine_links(self) -> None:
+        agents, now = [agent.vitals for agent in self._agents], self._clock.now
+        self._slowest_round = min(agent.round for agent in agents)
+        for gap in self._repairs.due(agents, self._monitor.vitals, now):
+            self._repair(gap)
+        if stuck := deadlock(agents, now, self._link_timeout, self._slack):
             self._fail(self._agents[stuck[0]], "stalled", stuck[1])
+
+    def _repair(self, gap: Gap) -> None:
+        sender = self._agents[gap.sender]
+        receiver = self._monitor if gap.receiver is None else self._agents[gap.receiver]
+        if sender.gone or receiver.gone:
+            return
+        address = receiver.address if gap.wants_new_connection else None
+        if gap.receiver is not None:
+            sender.order(Resend(gap.receiver, receiver.vitals.exchange, address))
+        elif gap.waited <= 2 * self._link_timeout:
+            sender.order(ResendReports(address))
+        else:
+            self._fail(sender, "stalled", "its reports do not reach the monitor")
+            sender.kill()
+        if not self._has_repaired:
+            self._has_repaired = True
+            message = f"{receiver.vitals.label} waits for what {sender.vitals.label} sent; it is sent again"
+            self._commission.folder.log("info", message, event="resent")
 
     def _fail(
         self, child: Child, verb: str, cause: str, round_: int | None = None, resumable: bool = True
