@@ -76,7 +76,7 @@ class Ending:
     """If an agent is to blame, `culprit` is its index and `verb` what happened to it.
 
     Without a `round`, it is the last one that the culprit released. A `resumable` failure may not recur.
-    The `exposed` agents failed in a way that a record may have caused. The `reporting` ones are still alive.
+    The `exposed` agents failed in a way that a record may have caused.
     """
 
     status: Literal["complete", "interrupted", "failed"]
@@ -88,4 +88,3 @@ class Ending:
     exposed: Sequence[int] = ()
     pids: Sequence[int] = ()
     restarted: Sequence[int] = ()
-    reporting: Sequence[int] = ()
