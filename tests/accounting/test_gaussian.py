@@ -1,4 +1,3 @@
-import dp_accounting as dpa
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -25,7 +24,12 @@ def dp_sgd(rounds, rate=0.01, **mechanism):
     return ldpnet.check(graph=FIVE, data=data, rounds=rounds, mechanism=mechanism, **arguments)["agents"][0]
 
 
-def event(multiplier, rounds):
+@pytest.fixture
+def dpa():
+    return pytest.importorskip("dp_accounting")
+
+
+def event(dpa, multiplier, rounds):
     return dpa.SelfComposedDpEvent(dpa.PoissonSampledDpEvent(0.01, dpa.GaussianDpEvent(multiplier)), rounds)
 
 
@@ -36,18 +40,18 @@ def test_single_moments():
 
 
 @pytest.mark.parametrize(("multiplier", "rounds", "classic", "improved"), TABLE)
-def test_reference_table_and_dp_accounting(multiplier, rounds, classic, improved):
+def test_reference_table_and_dp_accounting(dpa, multiplier, rounds, classic, improved):
     alpha = rounds * step_moments(0.01, multiplier)
     assert ((alpha + np.log(1e5)) / ORDERS)[:32].min() == pytest.approx(classic, abs=1e-6)
     agent = dp_sgd(rounds, noise_multiplier=multiplier, adjacency="add_remove")
     assert agent["epsilon"] == pytest.approx(improved, abs=1e-6)
-    theirs = dpa.rdp.RdpAccountant(ORDERS + 1).compose(event(multiplier, rounds))
+    theirs = dpa.rdp.RdpAccountant(ORDERS + 1).compose(event(dpa, multiplier, rounds))
     assert agent["epsilon"] == pytest.approx(theirs.get_epsilon(1e-5), abs=1e-7)
 
 
-def test_replacing_a_record_is_bounded_from_above():
+def test_replacing_a_record_is_bounded_from_above(dpa):
     agent = dp_sgd(100, noise_multiplier=2)
-    exact = dpa.pld.PLDAccountant(dpa.NeighboringRelation.REPLACE_ONE).compose(event(2, 100))
+    exact = dpa.pld.PLDAccountant(dpa.NeighboringRelation.REPLACE_ONE).compose(event(dpa, 2, 100))
     assert exact.get_delta(0) <= agent["delta"] <= 2 * exact.get_delta(0)
     assert exact.get_epsilon(1e-5) <= agent["epsilon"] <= 2 * exact.get_epsilon(1e-5)
 
@@ -76,7 +80,7 @@ def test_gaussian_curve_against_the_integral(mu, epsilon):
     assert gaussian_mu(delta, epsilon) == pytest.approx(mu, rel=1e-6)
 
 
-def test_full_batches_compose_exactly():
+def test_full_batches_compose_exactly(dpa):
     data, model = {"records": 200, "features": 3}, {"kind": "logistic", "clip": 1}
     mechanism = {"kind": "gaussian", "noise": 0.5}
     agent = ldpnet.check(graph=FIVE, data=data, model=model, step=1, rounds=100, mechanism=mechanism)[
