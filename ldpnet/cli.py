@@ -26,6 +26,10 @@ COMMANDS = [
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        text.configure_streams()  # Before any parsing, which may print help.
+        return super().main(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -23,6 +23,8 @@ class StopRequest:
             numbers = [signal.SIGINT, signal.SIGTERM]
             if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
                 numbers.append(signal.SIGHUP)
+            if hasattr(signal, "SIGBREAK"):  # Ctrl-Break, the one signal that Windows can aim at a child.
+                numbers.append(signal.SIGBREAK)
             self._previous = {number: signal.signal(number, self._handle) for number in numbers}
         return self
 

@@ -1,8 +1,11 @@
 """Formatting, and output that survives a reader who goes away."""
 
 import contextlib
+import io
 import math
 import os
+import shlex
+import subprocess
 import sys
 from collections.abc import Sequence
 from typing import Any, TextIO
@@ -12,11 +15,18 @@ from rich.table import Table
 from rich.text import Text
 
 BLOCKS = "▁▂▃▄▅▆▇█"
+ESCAPES = "backslashreplace"
 
 
 def safe(text: object) -> str:
     """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def command(*words: object) -> str:
+    """A line that the user can paste into this system's shell."""
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    return safe(join([str(word) for word in words]))
 
 
 def _is_missing(value: float | None) -> bool:
@@ -84,6 +94,13 @@ def table(titles: Sequence[str], rows: Sequence[Sequence[str | Text]]) -> Table:
     return shown
 
 
+def configure_streams() -> None:
+    """Pipes and files get the same bytes on every system. A terminal keeps the encoding that it can show."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors=ESCAPES, newline="\n")
+
+
 def _silence(stream: TextIO) -> None:
     """Point a broken stream at nothing, so that Python's last flush has no complaint either."""
     with contextlib.suppress(OSError, ValueError):
@@ -103,7 +120,7 @@ class Output:
     def write(self, text: str) -> int:
         if self._stream is not None and not self.broken:
             try:
-                self._stream.write(text.encode(self.encoding, "replace").decode(self.encoding))
+                self._stream.write(text.encode(self.encoding, ESCAPES).decode(self.encoding))
                 self._stream.flush()
             except (OSError, ValueError):
                 self.broken = True
@@ -115,6 +132,12 @@ class Output:
 
     def isatty(self) -> bool:
         return self._stream is not None and not self.broken and self._stream.isatty()
+
+    def fileno(self) -> int:
+        """Rich needs it to draw on a Windows console that knows no escape codes."""
+        if self._stream is None:
+            raise io.UnsupportedOperation("the stream is closed")
+        return self._stream.fileno()
 
     def line(self, text: str = "") -> None:
         self.write(text + "\n")
@@ -131,3 +154,7 @@ def stdout() -> Output:
 
 def stderr() -> Output:
     return Output(sys.stderr)
+
+
+def warn(message: str) -> None:
+    stderr().line(f"warning: {safe(message)}")
