@@ -157,5 +157,5 @@ def json_schema() -> str:
 
 
 if __name__ == "__main__":
-    (HERE / "config.md").write_text(markdown(), encoding="utf-8")
-    (HERE / "config.schema.json").write_text(json_schema(), encoding="utf-8")
+    (HERE / "config.md").write_text(markdown(), encoding="utf-8", newline="\n")
+    (HERE / "config.schema.json").write_text(json_schema(), encoding="utf-8", newline="\n")

@@ -1,6 +1,5 @@
 """Commands for one run."""
 
-import shlex
 import sys
 import threading
 from pathlib import Path
@@ -94,7 +93,7 @@ def _carry_out(launch: "Launch", stop: "StopRequest", display: "Display") -> Non
     from ldpnet.views.watch import watching
 
     path = launch.folder.path
-    going_on = text.safe(f"ldpnet resume {shlex.quote(str(path))}")
+    going_on = text.command("ldpnet", "resume", path)
     try:
         with watching(launch.folder, display):
             summary = launch.carry_out(stop)

@@ -129,5 +129,6 @@ def open_display(log_format: str) -> Display:
     output = text.stdout()
     if log_format == "json":
         return JsonDisplay(output)
-    live = log_format == "auto" and output.isatty() and not output.console().is_dumb_terminal
-    return LiveDisplay(output) if live else Display(output)
+    console = output.console()
+    can_draw = output.isatty() and not console.is_dumb_terminal and not console.options.ascii_only
+    return LiveDisplay(output) if log_format == "auto" and can_draw else Display(output)
