@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -27,6 +27,10 @@ from ldpnet.transport.sockets import new_keys
 
 POLL_SECONDS = 1.0
 PLACING_ATTEMPTS = 10
+NO_TOKEN = (
+    "this Ray cluster checks no token, so whoever can reach its ports can run code on it and read the "
+    "records; use Ray 2.52 or later, with RAY_AUTH_MODE=token and one RAY_AUTH_TOKEN on every node"
+)
 
 
 @contextlib.contextmanager
@@ -40,10 +44,22 @@ def _environment(changes: dict[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
+def _checks_token() -> bool:
+    """Runs as a task: a client's own mode says nothing of the cluster's, and the default varies."""
+    try:
+        from ray._private.authentication.authentication_utils import is_token_auth_enabled
+    except ImportError:
+        return False
+    return bool(is_token_auth_enabled())
+
+
 @contextlib.contextmanager
-def connected_to_ray(address: str | None) -> Iterator[Any]:
-    """The `ray` module. A cluster that is started here stays on loopback, and contacts nobody."""
+def connected_to_ray(address: str | None, warn: Callable[[str], None]) -> Iterator[Any]:
+    """The `ray` module. A cluster that is started here stays on loopback, admits only this process and its
+    own workers, and contacts nobody."""
     address = address or os.environ.get("RAY_ADDRESS")
+    if address == "local":  # Ray's word for a new cluster, which must not start without the guards below.
+        address = None
     quiet = {"RAY_USAGE_STATS_ENABLED": "0"}
     workers = {"env_vars": dict(ONE_BLAS_THREAD)}
     with tempfile.TemporaryDirectory(prefix="ldpnet-", ignore_cleanup_errors=True) as scratch:
@@ -51,10 +67,11 @@ def connected_to_ray(address: str | None) -> Iterator[Any]:
         if not address:
             # Even with statistics off, Ray asks the clouds' metadata services where it runs, unless this file
             # is in the home folder. And unless clusters are off, it listens on the outward address.
-            Path(scratch, "ray_bootstrap_config.yaml").write_text("{}")
+            Path(scratch, "ray_bootstrap_config.yaml").write_bytes(b"{}")
             quiet |= {
                 "HOME": scratch,
                 "PYTHONUSERBASE": site.getuserbase(),
+                "RAY_AUTH_MODE": "token",
                 "RAY_AUTH_TOKEN": secrets.token_hex(32),
                 "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             }
@@ -69,9 +86,11 @@ def connected_to_ray(address: str | None) -> Iterator[Any]:
                 )
             try:
                 ray.init(runtime_env=workers, log_to_driver=False, logging_level="error", **options)
-            except (ConnectionError, ValueError, RuntimeError) as error:
+            except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
                 raise RunError(f"cannot reach Ray at {address or 'this machine'}: {error}") from error
         try:
+            if not ray.get(ray.remote(num_cpus=0)(_checks_token).remote()):
+                warn(NO_TOKEN)
             yield ray
         finally:
             ray.shutdown()
