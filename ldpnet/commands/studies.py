@@ -1,7 +1,6 @@
 """Commands that are built on many runs."""
 
 import contextlib
-import shlex
 import signal
 import sys
 from pathlib import Path
@@ -91,18 +90,13 @@ def run_study(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with study.open(out, stem) as folder:
         for warning in study.warnings:
-            text.stderr().line(text.safe(f"warning: {warning}"))
+            text.warn(warning)
         try:
-            with (
-                contextlib.closing(
-                    RayWorkers(runtime.ray_address, jobs) if on_ray else Workers(jobs)
-                ) as pool,
-                progress_bar(f"{study.size:,} runs", study.size) as advance,
-            ):
-                findings = study.run(folder, Outcomes(folder, pool, advance))
+            workers = RayWorkers(runtime.ray_address, jobs, text.warn) if on_ray else Workers(jobs)
+            with contextlib.closing(workers), progress_bar(f"{study.size:,} runs", study.size) as advance:
+                findings = study.run(folder, Outcomes(folder, workers, advance))
         except KeyboardInterrupt:
-            going_on = f"ldpnet resume {shlex.quote(str(folder.path))}"
-            text.stderr().line(text.safe(f"Interrupted. To go on: {going_on}"))
+            text.stderr().line(f"Interrupted. To go on: {text.command('ldpnet', 'resume', folder.path)}")
             raise
     text.stdout().console().print(describe_study(findings, folder))
     if not any(finding.row["seeds"] for finding in study.subjects(findings)):

@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -78,6 +79,8 @@ class Workers:
     def __init__(self, jobs: int | None) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self._jobs = jobs or cores or 1
+        if sys.platform == "win32":
+            self._jobs = min(self._jobs, 61)  # As in the standard pools: one wait takes no more pipes there.
         self._processes: dict[Any, Any] = {}
 
     def _hire(self) -> Any:
@@ -123,11 +126,11 @@ class Workers:
 class RayWorkers:
     """Cells as Ray tasks. Each is prepared here and sent with its data, as nodes may not have the files."""
 
-    def __init__(self, address: str | None, jobs: int | None) -> None:
+    def __init__(self, address: str | None, jobs: int | None, warn: Callable[[str], None]) -> None:
         from ldpnet.runtime.engines.cluster import connected_to_ray
 
         self._cleanup = contextlib.ExitStack()
-        self._ray = self._cleanup.enter_context(connected_to_ray(address))
+        self._ray = self._cleanup.enter_context(connected_to_ray(address, warn))
         self._task = self._ray.remote(run_in_folder).options(scheduling_strategy="SPREAD")
         self._threads = ThreadPoolExecutor(jobs or int(self._ray.cluster_resources().get("CPU", 1)) + 1)
         self._preparing = threading.Lock()

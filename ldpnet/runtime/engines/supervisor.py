@@ -12,6 +12,7 @@ import signal
 import sys
 import threading
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ldpnet.errors import RunError
@@ -51,7 +52,7 @@ def _carry_out(commission: Commission) -> None:
     from ldpnet.runtime.engines.cluster import connected_to_ray, site_for
 
     try:
-        with connected_to_ray(commission.cluster.address) as ray:
+        with connected_to_ray(commission.cluster.address, partial(commission.folder.log, "warning")) as ray:
             commission = replace(commission, site=site_for(ray, commission.cluster, commission.site))
             _supervise(commission, lifeline, ray)
     except RunError as error:
