@@ -87,7 +87,8 @@ def connected_to_ray(address: str | None, warn: Callable[[str], None]) -> Iterat
             try:
                 ray.init(runtime_env=workers, log_to_driver=False, logging_level="error", **options)
             except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
-                raise RunError(f"cannot reach Ray at {address or 'this machine'}: {error}") from error
+                cause = str(error) or "check the address, RAY_AUTH_MODE and the token"  # Ray 2.52 gives none.
+                raise RunError(f"cannot reach Ray at {address or 'this machine'}: {cause}") from error
         try:
             if not ray.get(ray.remote(num_cpus=0)(_checks_token).remote()):
                 warn(NO_TOKEN)
