@@ -73,7 +73,7 @@ def default_of(field: Field[Any]) -> str:
 
 
 def prose(cls: type) -> str:
-    text = inspect.cleandoc(vars(cls).get("__doc__") or "").partition(">>>")[0].strip()
+    text = inspect.cleandoc(cls.__doc__ or "").partition(">>>")[0].strip()
     return "" if text.startswith(f"{cls.__name__}(") else text
 
 
