@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import tempfile
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -20,6 +19,7 @@ from ldpnet.planning.forecast import forecast
 from ldpnet.planning.prepare import prepare
 from ldpnet.runtime.launch import Launch, new_run
 from ldpnet.runtime.resume import resumed_run
+from ldpnet.runtime.scratch import scratch_folder
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.runtime.verify import Verdict, verify_run
 from ldpnet.store.documents import forecast_json
@@ -58,7 +58,7 @@ def run(
     for warning in plan.warnings:
         warnings.warn(warning, stacklevel=2)
     with contextlib.ExitStack() as cleanup:
-        path = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="ldpnet-")) if out is None else out
+        path = cleanup.enter_context(scratch_folder()) if out is None else out
         return _carry_out(cleanup.enter_context(new_run(plan, Path(path), "run")), show, kept=out is not None)
 
 

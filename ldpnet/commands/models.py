@@ -55,9 +55,9 @@ def predict(
     else:
         text.stdout().write(table)
     for name, count in predictor.unseen.items():
-        text.stderr().line(text.safe(f"warning: {count:,} values of '{name}' are in no known category"))
+        text.warn(f"{count:,} values of '{name}' are in no known category")
     for respelling in predictor.respellings:
-        text.stderr().line(text.safe(f"warning: {respelling}"))
+        text.warn(respelling)
     text.stderr().line(text.safe(describe_export(predictor.privacy)))
     for note in conditions(predictor.privacy.guarantee, seeded=predictor.privacy.covered):
         text.stderr().line(note.plain)

@@ -58,7 +58,7 @@ def replay(
         if trace.run:
             _state_guarantee(trace.run)
     for flaw in trace.flaws[:10]:
-        text.stderr().line(f"warning: {text.safe(flaw)}")
+        text.warn(flaw)
     if start and not shown:
         raise InputError(f"--from {start}: the trace has no rounds in that range")
 
@@ -90,7 +90,7 @@ def _verify(path: Path, run_code: bool) -> None:
         raise InputError(f"{path} is not a run folder; --verify needs one, as a trace holds no data or seed")
     verdict = verify_run(home, run_code=run_code)
     for note in verdict.notes:
-        text.stderr().line(f"warning: {text.safe(note)}")
+        text.warn(note)
     if not verdict.ok:
         raise RunError(
             f"verification failed at agent {verdict.agent}, round {verdict.round}: {verdict.problem}"
@@ -148,7 +148,7 @@ def attack(
 
     replay, plan = Replay(trace), experiment.Attack(round_, **options)
     for flaw in replay.flaws[:10]:
-        text.stderr().line(f"warning: {text.safe(flaw)}")
+        text.warn(flaw)
     headers = experiment.victims(replay, agents)
     scorer = RunFolder.open(run_folder) if run_folder else replay.run
     if scorer and not all(map(scorer.owns, headers)):

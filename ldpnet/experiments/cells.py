@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +15,7 @@ from ldpnet.errors import InputError, RunError
 from ldpnet.planning.plan import RunPlan
 from ldpnet.planning.prepare import prepare
 from ldpnet.runtime.launch import new_run, refuse_unrunnable
+from ldpnet.runtime.scratch import scratch_folder
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.store.documents import Summary
 from ldpnet.store.metrics import Evaluation, MetricsReader
@@ -119,8 +119,8 @@ def _affordable_rounds(
 
 def run_in_folder(plan: RunPlan, keep: bool) -> tuple[Outcome, dict[str, bytes]]:
     """The outcome, and the run folder's files if they are to be kept."""
-    with tempfile.TemporaryDirectory(prefix="ldpnet-") as scratch:
-        with new_run(plan, Path(scratch), "cell") as launch:
+    with scratch_folder() as scratch:
+        with new_run(plan, scratch, "cell") as launch:
             summary = launch.carry_out(StopRequest())
         outcome = outcome_of(summary, MetricsReader(launch.folder.metrics, len(plan.agents)).read())
         return outcome, pack_folder(launch.folder.path) if keep else {}

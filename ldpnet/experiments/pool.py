@@ -16,6 +16,7 @@ from ldpnet import limits
 from ldpnet.experiments.cells import Cell, run_cell, run_in_folder
 from ldpnet.experiments.stacking import run_family
 from ldpnet.planning.plan import RunPlan
+from ldpnet.runtime.scratch import sweep_scratch
 from ldpnet.store.studies import Outcome, StudyFolder
 
 Runner = Callable[[Sequence[Cell]], Iterator[tuple[Cell, Outcome]]]
@@ -121,6 +122,7 @@ class Workers:
         for process in self._processes.values():
             process.kill()
             process.join()
+        sweep_scratch()
 
 
 class RayWorkers:

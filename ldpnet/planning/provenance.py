@@ -61,10 +61,13 @@ def sketch(plan: RunPlan) -> Floats:
     figures = []
     for shard in (*plan.problem.shards, plan.problem.test):
         if isinstance(shard, Records):
-            for table in (shard.features, shard.labels[:, None]):
+            numeric = shard.labels.dtype.kind in "biuf"  # A model without labels leaves them as they came.
+            for table in (shard.features, shard.labels[:, None]) if numeric else (shard.features,):
                 rows, columns = (2 + np.cos(np.arange(size)) for size in table.shape)
-                total = rows @ np.einsum("ij,j->i", table, columns, dtype=float)
-                figures.append((total, np.sqrt(np.einsum("ij,ij", table, table, dtype=float))))
+                total = rows @ np.einsum("ij,j->i", table, columns, dtype=float, casting="same_kind")
+                figures.append(
+                    (total, np.sqrt(np.einsum("ij,ij", table, table, dtype=float, casting="same_kind")))
+                )
     return np.array(figures).reshape(-1, 2)
 
 

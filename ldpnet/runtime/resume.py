@@ -33,6 +33,7 @@ from ldpnet.store.documents import UNCHECKED_GAIN, Manifest, Summary
 from ldpnet.store.ended import EndedRun
 from ldpnet.store.files import write_json, write_whole
 from ldpnet.store.folder import RunFolder
+from ldpnet.store.follow import exposed_agents
 from ldpnet.store.metrics import MetricsWriter
 from ldpnet.store.progress import read_progress
 from ldpnet.store.recorder import FolderRecorder
@@ -113,7 +114,7 @@ def _continued(
         tick = first_round * plan.config.algorithm.exchanges
         for path in (folder.trace_file(agent.index) for agent in plan.agents):
             sent_before.append(list(islice(TraceReader(path), tick, None)) if path.is_file() else [])
-    pasts = list(map(Past, released, _stated(manifest, summary, recorder)))
+    pasts = list(map(Past, released, _stated(manifest, summary, folder)))
     return replace(session, first_round=first_round, saved=saved, sent_before=sent_before, pasts=pasts), notes
 
 
@@ -133,17 +134,16 @@ def _forecast_again(plan: RunPlan, earlier: Forecast) -> Forecast:
     return replace(outlook, warnings=earlier.warnings, guarantee=guarantee)
 
 
-def _stated(manifest: Manifest, summary: Summary | None, recorder: FolderRecorder) -> list[Loss]:
+def _stated(manifest: Manifest, summary: Summary | None, folder: RunFolder) -> list[Loss]:
     """For each agent, the largest loss that any file of the run has stated."""
     agents = len(manifest.forecast.agents)
     losses = manifest.stated or [Loss(0.0, 0.0)] * agents
     if summary:
         losses = [agent.loss.at_least(loss) for agent, loss in zip(summary.agents, losses, strict=True)]
-    for evaluation in recorder.evaluations(agents)[-1:]:
+    for evaluation in FolderRecorder(folder).evaluations(agents)[-1:]:
         losses = list(map(Loss.at_least, losses, shown_losses(evaluation, manifest.forecast.agents)))
-    losses = [
-        loss.at_least(EXPOSED) if index in manifest.exposed else loss for index, loss in enumerate(losses)
-    ]
+    exposed = {*manifest.exposed, *exposed_agents(folder)}
+    losses = [loss.at_least(EXPOSED) if index in exposed else loss for index, loss in enumerate(losses)]
     return [replace(loss, bound=loss.delta) for loss in losses]  # JSON has no infinity.
 
 

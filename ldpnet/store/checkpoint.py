@@ -83,7 +83,7 @@ def write_checkpoint(folder: RunFolder, agent_records: Sequence[bytes], evaluate
     write_whole(folder.checkpoint, b"".join([start, *agent_records]))
 
 
-def read_whole_checkpoint(folder: RunFolder) -> Checkpoint | None:
+def read_checkpoint(folder: RunFolder) -> Checkpoint | None:
     if not folder.checkpoint.is_file():
         return None
     with OwnRecords(folder, folder.checkpoint) as records:
@@ -91,8 +91,3 @@ def read_whole_checkpoint(folder: RunFolder) -> Checkpoint | None:
         if not agents or len(agents) != records.header["agents"]:
             raise Incomplete(f"{folder.checkpoint} is cut short")
         return Checkpoint(agents, (int(evaluated[0]), float(evaluated[1])) if evaluated else None)
-
-
-def read_checkpoint(folder: RunFolder) -> list[SavedAgent] | None:
-    checkpoint = read_whole_checkpoint(folder)
-    return checkpoint.agents if checkpoint else None

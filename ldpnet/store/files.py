@@ -4,6 +4,8 @@ import csv
 import io
 import json
 import math
+import os
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import is_dataclass
@@ -13,6 +15,7 @@ from typing import Any, BinaryIO
 from ldpnet.errors import InputError
 
 FORMAT = 1
+REPLACE_SECONDS = 5
 Json = dict[str, Any]
 
 
@@ -31,6 +34,19 @@ def to_json(value: Any, indent: int | None = None) -> str:
     return json.dumps(plain(value, strict=True), indent=indent)
 
 
+def _replace(source: Path, target: Path) -> None:
+    """Windows refuses for as long as a reader, such as the live view, has the target open."""
+    deadline = time.monotonic() + REPLACE_SECONDS
+    while True:
+        try:
+            os.replace(source, target)
+            return
+        except PermissionError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A reader sees the whole new file or none of it. A link in its place is replaced, and not followed."""
@@ -39,7 +55,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
         with partial.open("xb") as file:
             yield file
-        partial.replace(path)
+        _replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 

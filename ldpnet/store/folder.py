@@ -18,6 +18,7 @@ from ldpnet.transport.trace import TraceReader
 
 LOCK_SECONDS = 15
 TRACE_SUFFIX = ".trace"
+EXPOSED_EVENT = "exposed"
 
 
 def claim_folder(out: Path | None, stem: str) -> Path:

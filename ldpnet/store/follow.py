@@ -10,7 +10,7 @@ from ldpnet.errors import InputError
 from ldpnet.store.documents import Manifest, Summary
 from ldpnet.store.ended import EndedRun
 from ldpnet.store.files import Json, Tail
-from ldpnet.store.folder import RunFolder
+from ldpnet.store.folder import EXPOSED_EVENT, RunFolder
 from ldpnet.store.locks import is_held
 from ldpnet.store.metrics import Evaluation, MetricsReader
 from ldpnet.store.seals import noted_in
@@ -43,6 +43,13 @@ def _entry(line: str) -> LogEntry | None:
             case {"time": float() | int() as when, "level": str(level), "message": str(message), **fields}:
                 return LogEntry(when, level, message, {str(name): value for name, value in fields.items()})
     return None
+
+
+def exposed_agents(folder: RunFolder) -> list[int]:
+    """Those that the log says have failed, in any attempt, in a way that a record may have caused."""
+    entries = filter(None, map(_entry, Tail(folder.log_file).lines()))
+    named = [entry.fields.get("agent") for entry in entries if entry.fields.get("event") == EXPOSED_EVENT]
+    return [index for index in range(folder.agents) if index in named]
 
 
 class Follower:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ldpnet.agents.saved import SavedAgent
 from ldpnet.errors import InputError
 from ldpnet.planning.monitoring import MonitorPlan
-from ldpnet.store.checkpoint import Checkpoint, read_whole_checkpoint
+from ldpnet.store.checkpoint import Checkpoint, read_checkpoint
 from ldpnet.store.ended import EndedRun
 from ldpnet.store.folder import RunFolder
 from ldpnet.store.metrics import MetricsReader
@@ -26,7 +26,7 @@ def read_progress(folder: RunFolder, plan: MonitorPlan, ended: EndedRun | None) 
     """What is cut short can be made again from round 0. What is another run's is refused, and so kept."""
     checkpoint, gaps, trace_gaps = Checkpoint([], None), list[str](), list[str]()
     with noted_in(gaps):
-        checkpoint = read_whole_checkpoint(folder) or checkpoint
+        checkpoint = read_checkpoint(folder) or checkpoint
     with noted_in(gaps):
         _check_metrics(folder, plan, checkpoint, ended)
     with noted_in(gaps):

@@ -86,8 +86,7 @@ def test_a_named_module_learns_in_processes_replays_and_predicts(tmp_path):
     )
     assert "set model.clip" in result.summary["agents"][0]["delta_reason"]
     np.savetxt(tmp_path / "new.csv", np.zeros((2, 64)), delimiter=",")
-    assert "--run-code" in invoke("predict", result.folder, tmp_path / "new.csv").stderr
-    assert invoke("predict", result.folder, tmp_path / "new.csv", "--run-code").stdout.count("\n") == 3
+    assert invoke("predict", result.folder, tmp_path / "new.csv").stdout.count("\n") == 3
 
 
 def test_a_clip_certifies_a_network_only_where_the_gradient_point_is_public():

@@ -10,6 +10,8 @@ import pytest
 from support import ROOT, SMALL, Launched, eventually, invoke, summary_of, trace_bytes
 
 import ldpnet
+from ldpnet.runtime.engines.exposure import note_exposure
+from ldpnet.store.folder import RunFolder
 
 CONFIG = SMALL | {
     "rounds": 1500,
@@ -260,3 +262,10 @@ def test_untraced_secure_rounds_are_not_repeated_with_code_that_may_have_changed
     unfinished(tmp_path)
     with pytest.raises(ldpnet.InputError, match="could leak"):
         ldpnet.resume(tmp_path, model=model)
+
+
+def test_a_revealing_failure_that_only_the_log_shows_voids_the_guarantee(tmp_path):
+    ldpnet.run(SMALL, out=tmp_path, engine="inline")
+    unfinished(tmp_path)
+    note_exposure(RunFolder.open(tmp_path), 3)
+    assert (ldpnet.resume(tmp_path).delta == 1).tolist() == [False, False, False, True, False]

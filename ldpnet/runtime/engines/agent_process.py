@@ -23,8 +23,8 @@ def agent_main(lifeline: Lifeline) -> None:
     control, running = Control(lifeline), None
     try:
         start: Start = pickle.loads(lifeline.pickled_work)  # From our own launcher, through a pipe.
-        if lifeline.restarts and start.folder and (saved := read_checkpoint(start.folder)):
-            start = replace(start, saved=saved[start.plan.index])
+        if lifeline.restarts and start.folder and (checkpoint := read_checkpoint(start.folder)):
+            start = replace(start, saved=checkpoint.agents[start.plan.index])
         with np.errstate(all="ignore"):
             agent = _Agent(start, lifeline, control)
             control.say(Ready(agent.sockets.address))

@@ -8,7 +8,6 @@ import os
 import secrets
 import site
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -21,12 +20,15 @@ from ldpnet.errors import RunError, needing
 from ldpnet.runtime.engines.agent_process import agent_main
 from ldpnet.runtime.engines.commission import Cluster
 from ldpnet.runtime.engines.control import Lifeline
+from ldpnet.runtime.scratch import scratch_folder
 from ldpnet.threads import ONE_BLAS_THREAD
 from ldpnet.transport.site import Site
-from ldpnet.transport.sockets import new_keys
+from ldpnet.transport.sockets import ipc_parent, new_keys
 
 POLL_SECONDS = 1.0
 PLACING_ATTEMPTS = 10
+# Ray's sockets lie some 65 characters deeper, and their paths may have about 100.
+LONGEST_RAY_FOLDER = 35
 NO_TOKEN = (
     "this Ray cluster checks no token, so whoever can reach its ports can run code on it and read the "
     "records; use Ray 2.52 or later, with RAY_AUTH_MODE=token and one RAY_AUTH_TOKEN on every node"
@@ -62,14 +64,14 @@ def connected_to_ray(address: str | None, warn: Callable[[str], None]) -> Iterat
         address = None
     quiet = {"RAY_USAGE_STATS_ENABLED": "0"}
     workers = {"env_vars": dict(ONE_BLAS_THREAD)}
-    with tempfile.TemporaryDirectory(prefix="ldpnet-", ignore_cleanup_errors=True) as scratch:
+    with scratch_folder(ipc_parent()) as scratch:
         options: dict[str, Any] = {"address": address}
         if not address:
             # Even with statistics off, Ray asks the clouds' metadata services where it runs, unless this file
             # is in the home folder. And unless clusters are off, it listens on the outward address.
             Path(scratch, "ray_bootstrap_config.yaml").write_bytes(b"{}")
             quiet |= {
-                "HOME": scratch,
+                "HOME": str(scratch),
                 "PYTHONUSERBASE": site.getuserbase(),
                 "RAY_AUTH_MODE": "token",
                 "RAY_AUTH_TOKEN": secrets.token_hex(32),
@@ -77,6 +79,8 @@ def connected_to_ray(address: str | None, warn: Callable[[str], None]) -> Iterat
             }
             workers["env_vars"]["HOME"] = str(Path.home())
             options = {"address": "local", "include_dashboard": False, "object_store_memory": 1 << 28}
+            if len(str(scratch)) <= LONGEST_RAY_FOLDER:
+                options["_temp_dir"] = str(scratch)
         with _environment(quiet):
             with needing("ray", "the `ray` engine"):
                 import ray

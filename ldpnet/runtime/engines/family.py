@@ -25,6 +25,7 @@ def process_family(module: str, output: Path, lock: int) -> Iterator["subprocess
     """
     command = [sys.executable, "-P", "-u", "-m", module]
     environment = {**os.environ, **ONE_BLAS_THREAD, "PYTHONPATH": os.pathsep.join(_import_path())}
+    environment["PYTHONIOENCODING"] = "utf-8:backslashreplace"  # As the launcher reads their output.
     if sys.platform == "win32":
         from ldpnet.runtime.engines.windows import start_in_job
 

@@ -15,14 +15,13 @@ import cloudpickle
 from ldpnet.config.schema import RuntimeOptions
 from ldpnet.errors import RunError
 from ldpnet.runtime.engines.commission import EXPLAINED, Cluster, Commission
-from ldpnet.runtime.engines.exposure import EXPOSED
 from ldpnet.runtime.engines.family import process_family
 from ldpnet.runtime.engines.health import TICK_SECONDS, Stillness, WakingClock
 from ldpnet.runtime.scratch import scratch_folder, sweep_scratch
 from ldpnet.runtime.session import Ending, Session
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.store.folder import RunFolder
-from ldpnet.store.follow import Follower
+from ldpnet.store.follow import exposed_agents
 from ldpnet.transport.outbox import audiences
 from ldpnet.transport.site import Site
 from ldpnet.transport.sockets import ipc_parent, new_keys
@@ -40,13 +39,8 @@ def run_processes(session: Session, options: RuntimeOptions, stop: StopRequest, 
         site = replace(commission.site, ipc_folder=ipc_folder)
         cause = _supervise(replace(commission, site=site), stop, lock)
     sweep_scratch()  # The supervisor's, if that was killed.
-    exposed = [] if session.folder.summary.exists() else _exposed_agents(session.folder)
+    exposed = [] if session.folder.summary.exists() else exposed_agents(session.folder)
     return Ending("failed", cause, resumable=not exposed, exposed=exposed)
-
-
-def _exposed_agents(folder: RunFolder) -> list[int]:
-    entries = Follower(folder).poll().log
-    return [entry.fields["agent"] for entry in entries if entry.fields.get("event") == EXPOSED]
 
 
 def _last_words(folder: RunFolder, status: int) -> str:
