@@ -11,7 +11,7 @@ from ldpnet.assumptions import Caveat
 from ldpnet.data.fitting import ColumnOptions
 from ldpnet.errors import InputError
 from ldpnet.files.cells import is_number
-from ldpnet.files.sheet import ColumnName, Sheet, Text
+from ldpnet.files.sheet import ColumnName, Sheet
 
 COLUMNS_FROM_RECORDS = Caveat(
     "sizes",
@@ -40,21 +40,9 @@ def with_public_columns(
         return [sheet.with_columns(own) for sheet, own in zip(sheets, places, strict=True)], []
     # The table without these few cells has no caveat, so this one, which is adjacent, must not run.
     for sheet, extra in zip(sheets, others, strict=True):
-        if extra and _rows_that_fill(sheet, extra) <= group:
+        if extra and np.any([sheet.filled(place) for place in extra], axis=0).sum() <= group:
             raise InputError(
                 f"{sheet.path}: hardly any record has a value for {sheet.names[extra[0]]!r}, which the "
                 "config does not name; correct it, or list it under `drop`"
             )
     return sheets, [COLUMNS_FROM_RECORDS]
-
-
-def _rows_that_fill(sheet: Sheet, places: list[int]) -> int:
-    filled = np.zeros(len(sheet), bool)
-    for place in places:
-        cells = sheet.columns[place]
-        filled |= (
-            np.array(list(map(bool, cells.values)))[cells.codes]
-            if isinstance(cells, Text)
-            else ~np.isnan(cells)
-        )
-    return int(filled.sum())

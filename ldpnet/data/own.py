@@ -82,6 +82,8 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
                     f"{sheets[0].path} {len(sheets[0].names)}"
                 )
                 raise SettingError("data.file", sizes)
+        for sheet in sheets:
+            public_facts.refuse_doubtful_header(sheet, self.records_per_person)
         sheets, from_keys = with_public_columns(
             self, [self.agent, self.person], sheets, self.records_per_person
         )

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from ldpnet.assumptions import Caveat
 from ldpnet.data.fitting import ColumnOptions
-from ldpnet.errors import listing
+from ldpnet.errors import InputError, listing
 from ldpnet.files.cells import category, is_number
 from ldpnet.files.layout import decimal_marks
 from ldpnet.files.sheet import Sheet
@@ -40,12 +40,28 @@ def header_caveats(sheet: Sheet) -> list[Caveat]:
     return [NUMBERS_AS_NAMES] if sheet.named and all(map(is_number, sheet.names)) else []
 
 
+def refuse_doubtful_header(sheet: Sheet, group: int) -> None:
+    """A header that is one name short stands above row names, or above rows that end in a separator.
+    The tables between the two are refused, so that `group` records cannot turn one into the other."""
+    if not sheet.short_header:
+        return
+    filled = int(sheet.filled(-1).sum())
+    ends_unnamed = sheet.names[-1] == str(sheet.width - 1)
+    if filled and (ends_unnamed or filled <= group):
+        raise InputError(
+            f"{sheet.path}: the header is one name short, and with a last cell in {filled:,} of "
+            f"{len(sheet):,} rows, the first or the last column may be the one without; add its name"
+        )
+
+
 def layout_caveats(options: ColumnOptions, sheets: Sequence[Sheet], anchored: bool) -> list[Caveat]:
     """A table is `anchored` if the config names a column of its header, as only one layout then fits."""
     with_comma = "," in decimal_marks([*_listed(options), *sheets[0].markers])[0]
     guessed: list[str] = []
     for sheet in sheets:
         settled = {"separator", "header", "skip_rows"} if anchored else set()
+        if sheet.short_header:  # It can pass for a title, and the first record for the header.
+            settled.discard("skip_rows")
         # Between commas, an allowed record has decimal points.
         if sheet.separator == "," and sheet.decimal == "." and not with_comma:
             settled.add("decimal")

@@ -59,6 +59,7 @@ def read_delimited(path: Path, text: str, reading: Reading, known: Sequence[str]
         [column_of(frame[position]) for position in range(layout.width)],
         np.arange(len(frame)) + layout.skipped + 1,
         named=layout.names is not None,
+        short_header=layout.short_header,
         separator=layout.separator,
         decimal=layout.decimal,
         markers=reading.markers,

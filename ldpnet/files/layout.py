@@ -43,6 +43,7 @@ class Layout:
     skipped: int
     width: int
     names: list[str] | None
+    short_header: bool
     notes: list[str]
 
 
@@ -110,20 +111,20 @@ def find_layout(
     named = (
         _is_header(path, first, body, known, reading.markers) if reading.header is None else reading.header
     )
-    cells = first.cells
-    if named and len(cells) == width - 1 and _starts_with_row_names(body):
+    cells, short = first.cells, named and len(first.cells) == width - 1
+    if short and _starts_with_row_names(body):
         cells = ["", *cells]
     elif len(cells) != width and not (named and _ends_in_empty_cells(first, body)):
         raise InputError(f"{path}, row {first.line}: it has {len(cells)} cells, and most rows {width}")
     names = [*map(tidy, cells), *[""] * width][:width]
     decimal = reading.decimal or _decimal_mark(path, rows[start + named :], separator)
     skipped = first.line if named else first.line - 1 - sum(cell.count("\n") for cell in first.cells)
-    return Layout(separator, decimal, skipped, width, unique_names(names, path) if named else None, notes)
+    header = unique_names(names, path) if named else None
+    return Layout(separator, decimal, skipped, width, header, short, notes)
 
 
 def _starts_with_row_names(body: list[list[str]]) -> bool:
-    """R's write.table puts no name above them. Between this and a separator at the end of every line lie
-    tables that are refused, so that one record cannot turn one reading into the other."""
+    """R's write.table puts no name above them."""
     ended = 2 * sum(bool(cells[-1].strip()) for cells in body) > len(body)
     return ended and are_row_names([cells[0] for cells in body])
 

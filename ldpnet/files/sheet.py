@@ -79,6 +79,7 @@ class Sheet:
     `sparse` format, a column that never appears is zero. `guessed` are the keys of `Reading` that were worked
     out from the rows. In a `keyed` format the records name the columns. The last `index_levels` columns are
     a data frame's index, and have no position. `spellings` give the text that a column of numbers came from.
+    A `short_header` has one name fewer than the rows have cells.
     """
 
     path: Path
@@ -86,6 +87,7 @@ class Sheet:
     columns: list[Floats | Text]
     rows: Ints
     named: bool = True
+    short_header: bool = False
     separator: str | None = None
     decimal: str = "."
     markers: tuple[str, ...] = ()
@@ -174,6 +176,12 @@ class Sheet:
         read = (parse_number(marker, self.decimal if "," in marker else ".") for marker in self.markers)
         marked = [number for number in read if number is not None]
         return np.where(np.isin(cells, marked), np.nan, cells) if marked else cells
+
+    def filled(self, column: int) -> Flags:
+        cells = self.columns[column]
+        if isinstance(cells, Text):
+            return np.array([bool(value.strip()) for value in cells.values], bool)[cells.codes]
+        return ~np.isnan(cells)
 
     def number(self, text: str) -> float | None:
         missing = is_missing(text, self.markers, among_numbers=True)

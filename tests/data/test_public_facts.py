@@ -158,7 +158,7 @@ CURED = {
     "row numbers": (lines("{i},{a},{b},{y}", ",a,b,y"), {"drop": [0]}),
     "unscaled": (lines(), {"ranges": {}, "scale": "none", "on_missing": "refuse"}),
     "marker": (lines(), {"missing": [-99]}),
-    "row names of R": (lines("r{i} {a} {b} {y}", "a b y"), {"drop": [0], "decimal": "."}),
+    "row names of R": (lines("r{i} {a} {b} {y}", "a b y"), {"drop": [0], "decimal": ".", "skip_rows": 0}),
     "JSON": (lines(RECORD, None), {}),
 }
 
@@ -341,3 +341,34 @@ def test_a_partition_may_give_masks_or_slices_and_leave_rows_out():
 def test_a_partition_cannot_deal_a_row_twice_or_one_that_is_not_there(shards, message):
     with pytest.raises(ldpnet.InputError, match=message):
         dealt_by(dealing(*shards))
+
+
+def test_a_person_cannot_turn_trailing_separators_into_row_names(tmp_path):
+    table = lines("{i},{y},{y},", "id,a,y")
+    keys = {"ranges": {"a": [0, 9]}, "drop": [0, "id"], "on_missing": "refuse", "skip_rows": 0}
+    assert problem_of(tmp_path, table, **keys, records_per_person=13).caveats == []
+    other = [table[0], *(line + "1" for line in table[1:14]), *table[14:]]
+    with pytest.raises(ldpnet.InputError, match="one name short, and with a last cell in 13 of 24 rows"):
+        problem_of(tmp_path, other, **keys, records_per_person=13)
+
+
+def test_row_names_are_not_misread_because_the_last_column_starts_with_gaps(tmp_path):
+    table = ["a,y,b", *(f"{i},1,{i % 2},{'' if i < 600 else 2}" for i in range(900))]
+    with pytest.raises(ldpnet.InputError, match="one name short, and with a last cell in 300 of 900 rows"):
+        problem_of(tmp_path, table)
+
+
+def test_a_short_header_is_covered_only_where_no_record_can_pass_for_it(tmp_path):
+    table = lines("r{i},x,{a},{y}", "name,a,y")
+    other = with_line(with_line(table, 1, "first,name,?,ILL"), 2, "r1,x,1,ill")
+    keys = {"label": 3, "classes": [0, 1, "ill"], "ranges": {"2": [0, 9]}, "drop": [0, "name"]}
+
+    def planned(own, **more):
+        data = DECLARED | {"file": written(tmp_path / "t.csv", own)} | keys | more
+        return plan_of(BASE | {"data": data}, model={"kind": "softmax", "clip": 1}).problem
+
+    assert sum(planned(other).sizes) == 23
+    assert "`skip_rows`" in " ".join(uncovering(planned(table)))
+    for own in (table, other):
+        problem = planned(own, skip_rows=0)
+        assert (problem.caveats, problem.sizes) == ([], [12, 12])
