@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ import pandas as pd
 from ldpnet.arrays import Floats
 from ldpnet.errors import InputError
 from ldpnet.files.cells import tidy
-from ldpnet.files.layout import Layout, find_layout, sample_rows, split_rows
+from ldpnet.files.layout import QUOTE_ADVICE, Layout, find_layout, sample_rows, split_rows
 from ldpnet.files.sheet import Reading, Sheet, Text
 
 LAYOUT_KEYS = ("separator", "header", "skip_rows", "decimal")
@@ -67,6 +68,9 @@ def read_delimited(path: Path, text: str, reading: Reading, known: Sequence[str]
         spellings={names[place]: partial(spell, place) for place in converted},
         notes=list(layout.notes),
     )
+    texts = (value for column in sheet.columns if isinstance(column, Text) for value in column.values)
+    if any("\n" in value and '"' in value for value in texts):  # It may have swallowed the next record.
+        _refuse_stray_quotes(path, body, layout)
     blank = np.array([_matches(column, "") for column in sheet.columns])
     if (blank[-1] & ~blank.all(axis=0)).any():  # pandas fills a short row up in silence.
         _refuse_ragged(path, body, layout, needed=1 + int(np.flatnonzero(~blank.all(axis=1))[-1]))
@@ -104,13 +108,22 @@ def _parse(path: Path, body: str, layout: Layout, **more: Any) -> Any:
             )
     except (ValueError, pd.errors.ParserWarning) as error:
         _refuse_ragged(path, body, layout, layout.width)
-        raise InputError(f"{path}: {str(error).strip()}; is a quote left open?") from error
+        raise InputError(f"{path}: {str(error).strip()}; {QUOTE_ADVICE}") from error
 
 
 def _refuse_ragged(path: Path, body: str, layout: Layout, needed: int) -> None:
     for line, cells in split_rows(body, layout.separator, layout.skipped + 1):
         if not needed <= len(cells) <= layout.width:
+            if '"' in "".join(cells) and '\\"' in body:
+                _refuse_stray_quotes(path, body, layout)
             raise InputError(
                 f"{path}, row {line}: it has {len(cells)} cells, and the table {layout.width} columns; "
                 f"it starts {layout.separator.join(cells)[:40]!r}"
             )
+
+
+def _refuse_stray_quotes(path: Path, body: str, layout: Layout) -> None:
+    try:
+        deque(split_rows(body, layout.separator, layout.skipped + 1, strict=True), maxlen=0)
+    except InputError as error:
+        raise InputError(f"{path}, {error}") from None

@@ -23,6 +23,7 @@ SEPARATORS = ("\t", ";", "|", ",", " ")
 SAMPLE_ROWS = 500
 SAMPLE_CHARACTERS = 1 << 21
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+QUOTE_ADVICE = 'is a quote left open? One inside a cell must be doubled; in R, write with qmethod="double"'
 _LIBSVM_LINE = re.compile(rb"[-+]?[\d.]+([ \t]+(qid|\d+):\S+)+\s*(#.*)?")
 _JSON_START = re.compile(rb'\s*(\[\s*)*\{\s*["}]')
 
@@ -63,17 +64,19 @@ def format_of(content: "Content") -> TableFormat:
     return "libsvm" if 2 * sum(bool(_LIBSVM_LINE.fullmatch(line)) for line in lines) > len(lines) else "csv"
 
 
-def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
-    """The rows that hold anything."""
+def split_rows(text: str, separator: str, first_line: int = 1, strict: bool = False) -> Iterator[Row]:
+    """The rows that hold anything. If `strict`, a closing quote must end its cell."""
     lines = io.StringIO(text)
     blanks = (line.replace("\t", " ").strip() for line in lines)
-    reader = csv.reader(blanks if separator == " " else lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        blanks if separator == " " else lines, delimiter=separator, skipinitialspace=True, strict=strict
+    )
     try:
         for cells in reader:
             if "".join(cells).strip():
                 yield Row(reader.line_num + first_line - 1, cells)
     except csv.Error as error:
-        raise InputError(f"row {reader.line_num + first_line - 1}: {error}; is a quote left open?") from error
+        raise InputError(f"row {reader.line_num + first_line - 1}: {error}; {QUOTE_ADVICE}") from error
 
 
 def usual_width(rows: Sequence[Row]) -> tuple[int, int]:

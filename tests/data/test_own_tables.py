@@ -310,3 +310,19 @@ def test_real_tables_match_scikit_learn_with_default_steps(name):
     else:
         errors = LinearRegression().fit(rows, labels).predict(problem.test.features) - problem.test.labels
         assert result.rmse.mean() <= 1.05 * np.sqrt(np.mean(errors**2)) * problem.preprocessing.target.scale
+
+
+@pytest.mark.parametrize(
+    ("separator", "cell"), [(",", r'"5\""'), ("\t", r'"5\""'), (" ", r'"5\""'), (",", '"Oslo')]
+)
+def test_a_stray_quote_does_not_swallow_the_next_record(tmp_path, separator, cell):
+    rows = [["x", "town", "outcome"], *([str(row), '"Bern"', str(row % 2)] for row in range(20))]
+    rows[6][1] = cell
+    with pytest.raises(InputError, match=r'row 8: .*qmethod="double"'):
+        problem_of(saved(tmp_path, "\n".join(map(separator.join, rows))))
+
+
+def test_a_cell_may_hold_quotes_line_ends_and_a_final_backslash(tmp_path):
+    noted = FRAME.assign(note=['a "b"\nc', "d,\\"] * 30).to_csv(index=False)
+    found = contents(problem_of(saved(tmp_path, noted), drop="note"))
+    assert (found == contents(problem_of(saved(tmp_path, CLEAN)))).all()
