@@ -91,6 +91,10 @@ def sample_rows(text: str, separator: str | None, skip: int = 0) -> tuple[str, l
         separator, skip = separator or declared[1], max(skip, 1)
     head = "".join(head.split("\n", skip)[skip:])
     samples = {s: list(islice(split_rows(head, s, skip + 1), SAMPLE_ROWS)) for s in separator or SEPARATORS}
+    if not separator and usual_width(samples[" "])[0] > 1:
+        with_commas = (cell for row in samples[" "] for cell in row.cells if "," in cell)
+        if all(is_number(cell) and cell.strip(",") == cell for cell in with_commas):
+            del samples[","]  # Decimal commas between blanks.
 
     def fit(candidate: str) -> tuple[bool, float]:
         width, count = usual_width(samples[candidate])

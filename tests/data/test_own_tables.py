@@ -126,6 +126,8 @@ FORMS = {
     ),
     "write.table": SUBSET.to_csv(sep=" ", index_label=False, **AS_R),
     "write.table with tabs and words": NAMED.to_csv(sep="\t", index_label=False, na_rep="NA"),
+    "blanks and decimal commas": FRAME.to_csv(index=False, sep=" ", decimal=",", na_rep="NA"),
+    "write.table with decimal commas": NAMED.to_csv(sep=" ", decimal=",", index_label=False, na_rep="NA"),
     "write.csv": SUBSET.to_csv(**AS_R),
     "write.csv2": NAMED.to_csv(sep=";", decimal=",", **AS_R),
     "JSON Lines": FRAME.to_json(orient="records", lines=True),
