@@ -92,7 +92,7 @@ class Fitter:
         self.unnamed = [] if first.sparse else [name for name in offered if name in positions]
         self.unmentioned_index = [name for name in offered if name in index]
         idle = {name for name in self.unnamed if not self._holds_data(name)}
-        idle |= {name for name in self.unmentioned_index if self._names_rows(name, "the index")}
+        idle |= self._idle_index()
         self._order = first.names[: first.width] + [n for n in first.names[first.width :] if n not in idle]
         self._names = [name for name in offered if name not in idle]
         if not self._names:
@@ -115,16 +115,30 @@ class Fitter:
             if not isinstance(cells, Text) and (np.diff(cells) == 1).all():
                 self.notes.append("left out the first column, which has no name and counts the rows")
                 return False
-            if name not in {*self._lists, *self._ranges} and self._names_rows(name, "the unnamed column"):
+            if name not in {*self._lists, *self._ranges} and self._name_rows([name]):
+                self.notes.append(f"left out the unnamed column '{name}', which only names the rows")
                 return False
         return isinstance(cells, Text) or not np.isnan(cells).all()
 
-    def _names_rows(self, name: str, described: str) -> bool:
-        names = self._first.categories(self._first.index(name))
-        naming = len(names.values) == len(self._first) and are_row_names(names.values)
-        if naming:
-            self.notes.append(f"left out {described} '{name}', which only names the rows")
-        return naming
+    def _idle_index(self) -> set[str]:
+        """Levels of dates, and those that name the rows, alone or together."""
+        first, levels = self._first, self.unmentioned_index
+        idle = set(levels) if levels and self._name_rows(levels) else set()
+        for name in levels:
+            if self._name_rows([name]) or any(
+                map(is_dressed_number, first.categories(first.index(name)).values)
+            ):
+                idle.add(name)
+        self.notes += [
+            f"left out the index '{name}', which names the rows" for name in levels if name in idle
+        ]
+        return idle
+
+    def _name_rows(self, columns: list[str]) -> bool:
+        """Whether they hold words or whole numbers that tell all rows apart."""
+        cells = [self._first.categories(self._first.index(name)) for name in columns]
+        distinct = len(np.unique([own.codes for own in cells], axis=1).T)
+        return distinct == len(self._first) and all(are_row_names(own.values) for own in cells)
 
     def _is_textual(self, name: str, sheets: Sequence[Sheet]) -> bool:
         numbers = words = 0

@@ -139,6 +139,12 @@ FORMS = {
     ),
     "parquet with ids as index": binary(NAMED.rename_axis("id").to_parquet),
     "parquet with two index levels": binary(FRAME.set_index(["outcome", "town"]).to_parquet),
+    "parquet of a panel": binary(
+        FRAME.set_axis(pd.MultiIndex.from_product([range(15), range(4)], names=["id", "wave"])).to_parquet
+    ),
+    "parquet with days as index": binary(
+        FRAME.set_axis(pd.date_range("2024", periods=20, name="day").repeat(3)).to_parquet
+    ),
     "parquet with other types": binary(
         FRAME.astype({"town": "category", "visits": "Int8"})
         .assign(height=[None if np.isnan(value) else Decimal(str(value)) for value in FRAME.height])
