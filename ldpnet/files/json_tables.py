@@ -16,9 +16,10 @@ _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _FORM = 'a table needs one object for each record, such as {"age": 7}; in pandas, use orient="records"'
 
 
-def read_json(path: Path, text: str) -> Sheet:
+def read_json(path: Path, text: str, decimal: str) -> Sheet:
     try:
-        records = [_unique(list(_cells(record, ""))) for record in _records(list(_documents(text)))]
+        documents = list(_documents(text, decimal))
+        records = [_unique(list(_cells(record, ""))) for record in _records(documents)]
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, row {error.lineno}: not valid JSON: {error.msg}") from None
     except ValueError as error:
@@ -36,13 +37,28 @@ def read_json(path: Path, text: str) -> Sheet:
         other = spellings.setdefault(name_key(name), name)
         if other != name and min(holders[name], holders[other]) < len(records):
             raise InputError(f"{path}: the keys {other!r} and {name!r} may be one column; spell them alike")
+    index = [name for name in names if name in _index_of(documents)]
+    names = [name for name in names if name not in index] + index
     columns = ([record.get(name, "") for record in records] for name in names)
-    return Sheet.of_texts(path, names, columns, keyed=True)
+    return Sheet.of_texts(path, names, columns, decimal, keyed=True, index_levels=len(index))
 
 
-def _documents(text: str) -> Iterator[Any]:
-    # Numbers stay text, as 1.10 may be a name.
-    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_unique)
+def _index_of(documents: list[Any]) -> list[Any]:
+    """What pandas writes with orient="table"."""
+    match documents:
+        case [{"schema": {"primaryKey": list(levels)}}]:
+            return levels
+    return []
+
+
+def _documents(text: str, decimal: str) -> Iterator[Any]:
+    # Numbers stay text, as 1.10 may be a name. `decimal` is for those in quotes, so all are written alike.
+    decoder = json.JSONDecoder(
+        parse_float=lambda number: number.replace(".", decimal),
+        parse_int=str,
+        parse_constant=str,
+        object_pairs_hook=_unique,
+    )
     end = 0
     while start := _NOT_BLANK.search(text, end):
         document, end = decoder.raw_decode(text, start.start())

@@ -102,7 +102,9 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of_texts(cls, path: Path, names: Sequence[str], texts: Iterable[list[str]], **more: Any) -> Self:
+    def of_texts(
+        cls, path: Path, names: Sequence[str], texts: Iterable[list[str]], decimal: str = ".", **more: Any
+    ) -> Self:
         """`texts` are the cells of each column."""
         names = unique_names(names, path)
         columns: list[Floats | Text] = []
@@ -110,12 +112,12 @@ class Sheet:
         rows = 0
         for name, cells in zip(names, texts, strict=True):
             rows = len(cells)
-            if all(map(_BARE_NUMBER.fullmatch, cells)):
+            if decimal == "." and all(map(_BARE_NUMBER.fullmatch, cells)):
                 columns.append(np.array([float(cell or "nan") for cell in cells]))
                 spellings[name] = partial(Text.of, cells)
             else:
                 columns.append(Text.of(cells))
-        return cls(path, names, columns, np.arange(rows) + 1, spellings=spellings, **more)
+        return cls(path, names, columns, np.arange(rows) + 1, decimal=decimal, spellings=spellings, **more)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -89,7 +89,7 @@ def _arff(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:
 
 
 def _json(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:
-    return read_json(content.path, content.text(reading.encoding))
+    return read_json(content.path, content.text(reading.encoding), reading.decimal or ".")
 
 
 def _parquet(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:

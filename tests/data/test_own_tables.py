@@ -134,6 +134,7 @@ FORMS = {
     "JSON without nulls": FRAME.to_json(orient="records", lines=True).replace('"height":null,', ""),
     "JSON list": FRAME.to_json(orient="records", indent=2).encode("utf-16"),
     "wrapped JSON": FRAME.to_json(orient="table", index=False),
+    "wrapped JSON with its index": FRAME.to_json(orient="table"),
     "nested JSON": re.sub('"height":([0-9.]+)', r'"body":{"sizes":[\1]}', RECORDS).replace(
         '"height"', '"body"'
     ),
@@ -334,3 +335,11 @@ def test_a_cell_may_hold_quotes_line_ends_and_a_final_backslash(tmp_path):
     noted = FRAME.assign(note=['a "b"\nc', "d,\\"] * 30).to_csv(index=False)
     found = contents(problem_of(saved(tmp_path, noted), drop="note"))
     assert (found == contents(problem_of(saved(tmp_path, CLEAN)))).all()
+
+
+def test_decimal_commas_in_json_strings_are_not_thousands(tmp_path):
+    cells = ['"1,500"', "2.250", '"1.000"', "3"]
+    text = "".join(f'{{"x": {cell}, "outcome": {row % 2}}}\n' for row, cell in enumerate(cells * 3))
+    path = saved(tmp_path, text)
+    test = problem_of(path, decimal=",", scale="none", test_file=path).test
+    assert test.features[:4, 0].tolist() == [1.5, 2.25, 1000, 3]
