@@ -119,11 +119,16 @@ def _xlsx(content: Content, reading: Reading, known: Sequence[str]) -> Sheet:
         raise InputError(f"{content.path} has a table on {listing(filled) or 'no sheet'}; set `sheet` to one")
     if (name := reading.sheet or filled[0]) not in book.sheetnames:
         raise InputError(f"{content.path} has no sheet {name!r}; {did_you_mean(name, book.sheetnames)}")
+    page = book[name]
+    for area in [area for area in page.merged_cells.ranges if area.min_col == area.max_col]:
+        page.unmerge_cells(area.coord)  # Its value is that of each of its rows.
+        for row, column in area.cells:
+            page.cell(row, column).value = page.cell(area.min_row, column).value
     # `decimal` is for numbers that were typed as text, so the real ones are written alike.
     text, decimal = io.StringIO(), reading.decimal or "."
     csv.writer(text, lineterminator="\n").writerows(
         [repr(cell).replace(".", decimal) if isinstance(cell, float) else cell for cell in row]
-        for row in book[name].iter_rows(values_only=True)
+        for row in page.iter_rows(values_only=True)
     )
     sheet = read_delimited(
         content.path, text.getvalue(), replace(reading, separator=",", decimal=decimal), known

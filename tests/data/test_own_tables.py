@@ -343,3 +343,9 @@ def test_decimal_commas_in_json_strings_are_not_thousands(tmp_path):
     path = saved(tmp_path, text)
     test = problem_of(path, decimal=",", scale="none", test_file=path).test
     assert test.features[:4, 0].tolist() == [1.5, 2.25, 1000, 3]
+
+
+def test_a_cell_merged_down_a_column_counts_in_each_of_its_rows(tmp_path):
+    grouped = FRAME.sort_values("town").set_index(["town", "visits"])
+    expected = contents(problem_of(saved(tmp_path, grouped.to_csv())))
+    assert (contents(problem_of(saved(tmp_path, binary(grouped.to_excel), "other"))) == expected).all()
