@@ -124,7 +124,9 @@ def test_a_list_that_would_merge_names_is_refused(tmp_path, labels, classes, mes
         problem_of(saved(tmp_path, frame_of(y=labels)), classes=classes)
 
 
-@pytest.mark.parametrize("ids", [("7", "007"), ("1000", "1e3"), (str(10**20 + 1), f"0{10**20 + 1}")])
+@pytest.mark.parametrize(
+    "ids", [("7", "007"), ("1000", "1e3"), (str(10**20 + 1), f"0{10**20 + 1}"), (str(10**20 + 1), "1e+20")]
+)
 def test_one_person_is_never_taken_for_two_unless_the_config_says_so(tmp_path, ids):
     files = [saved(tmp_path, frame_of(who=[one]), stem=one) for one in ids]
     with pytest.raises(InputError, match="may be one person or two"):
@@ -159,3 +161,10 @@ def test_a_model_that_stored_shortest_spellings_still_predicts(tmp_path):
     assert json.loads(model.read_text())["preprocessing"]["columns"][0]["categories"] == ["1", "2.5"]
     assert predictions(model, saved(tmp_path, frame_of(x=["01", "2.50"]))) == ["u", "v"] * 6
     assert "took '01' for '1', '2.50' for '2.5'" in invoke("predict", model, tmp_path / "t.csv").stderr
+
+
+def test_a_person_is_noticed_in_files_with_different_decimal_marks(tmp_path):
+    (tmp_path / "a").write_text("x,who,y\n0.5,1.234,u\n1.5,p,v\n")
+    (tmp_path / "b").write_text("x\twho\ty\n0,5\t1.234\tu\n1,5\tq\tv\n")
+    with pytest.raises(InputError, match="may be one person or two"):
+        problem_of([tmp_path / "a", tmp_path / "b"], person="who")
