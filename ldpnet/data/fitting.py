@@ -125,9 +125,8 @@ class Fitter:
         first, levels = self._first, self.unmentioned_index
         idle = set(levels) if levels and self._name_rows(levels) else set()
         for name in levels:
-            if self._name_rows([name]) or any(
-                map(is_dressed_number, first.categories(first.index(name)).values)
-            ):
+            values = filter(None, first.categories(first.index(name)).values)
+            if all(map(is_dressed_number, values)) or self._name_rows([name]):
                 idle.add(name)
         self.notes += [
             f"left out the index '{name}', which names the rows" for name in levels if name in idle

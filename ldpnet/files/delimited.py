@@ -68,8 +68,8 @@ def read_delimited(path: Path, text: str, reading: Reading, known: Sequence[str]
         spellings={names[place]: partial(spell, place) for place in converted},
         notes=list(layout.notes),
     )
-    texts = (value for column in sheet.columns if isinstance(column, Text) for value in column.values)
-    if any("\n" in value and '"' in value for value in texts):  # It may have swallowed the next record.
+    words = "".join(value for column in sheet.columns if isinstance(column, Text) for value in column.values)
+    if "\n" in words and '"' in words:  # A cell may have swallowed the next record.
         _refuse_stray_quotes(path, body, layout)
     blank = np.array([_matches(column, "") for column in sheet.columns])
     if (blank[-1] & ~blank.all(axis=0)).any():  # pandas fills a short row up in silence.
@@ -114,11 +114,10 @@ def _parse(path: Path, body: str, layout: Layout, **more: Any) -> Any:
 def _refuse_ragged(path: Path, body: str, layout: Layout, needed: int) -> None:
     for line, cells in split_rows(body, layout.separator, layout.skipped + 1):
         if not needed <= len(cells) <= layout.width:
-            if '"' in "".join(cells) and '\\"' in body:
-                _refuse_stray_quotes(path, body, layout)
+            advice = f"; {QUOTE_ADVICE}" if '"' in "".join(cells) else ""
             raise InputError(
                 f"{path}, row {line}: it has {len(cells)} cells, and the table {layout.width} columns; "
-                f"it starts {layout.separator.join(cells)[:40]!r}"
+                f"it starts {layout.separator.join(cells)[:40]!r}{advice}"
             )
 
 

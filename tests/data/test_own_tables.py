@@ -180,6 +180,7 @@ def with_line(number, line):
         (with_line(7, "170,5,2,Oslo,ill"), "row 7: it has 5 cells"),
         (with_line(2, "170,5,2,Oslo,ill"), "row 2: it has 5 cells"),
         (with_line(7, "170.5,2,Oslo,"), "row 7, column 'outcome': the value is missing"),
+        (FORMS["write.table"].replace("Oslo", r"5\" tall", 1), 'qmethod="double"'),
         (with_line(7, "inf,2,Oslo,ill"), "row 7, column 'height': the value is infinite"),
         (with_line(7, "$170,2,Oslo,ill"), "row 7, column 'height'"),
         (with_line(7, '"170,5",2,Oslo,ill'), "mixes decimal marks"),
@@ -349,3 +350,10 @@ def test_a_cell_merged_down_a_column_counts_in_each_of_its_rows(tmp_path):
     grouped = FRAME.sort_values("town").set_index(["town", "visits"])
     expected = contents(problem_of(saved(tmp_path, grouped.to_csv())))
     assert (contents(problem_of(saved(tmp_path, binary(grouped.to_excel), "other"))) == expected).all()
+
+
+def test_a_stray_quote_is_noticed_when_another_cell_makes_up_the_width(tmp_path):
+    rows = [f"{row},{row % 2},Bern,calm" for row in range(20)]
+    rows[5:7] = [r'5,1,"5\"",NA', '6,0,NA,"hot,dry"']
+    with pytest.raises(InputError, match=r"row 8: .*quote"):
+        problem_of(saved(tmp_path, "\n".join(["x,outcome,town,note", *rows])))
