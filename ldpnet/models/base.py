@@ -71,6 +71,10 @@ class Model(Options):
     def check_rows(self, bounds: RowBounds, parts: Sequence[Floats]) -> None:
         """Refuse, before the run, prepared rows that are not of the kind that it takes."""
 
+    def training_warnings(self) -> list[str]:
+        """How it will train otherwise than its user may expect."""
+        return []
+
     def embed(self, theta: Floats, features: Floats) -> Floats:
         """Rows as the last layer sees them."""
         return features

@@ -1,5 +1,6 @@
 """A torch module as pure functions of one flat θ. This module needs torch."""
 
+import random
 import warnings
 import zlib
 from collections.abc import Callable, Iterator
@@ -22,6 +23,8 @@ ROWS_AT_ONCE = 250
 CLIP_MARGIN = 1 - 1e-4
 # Two sums that differ in one record may each be off by this share of its clip, and stay within the margin.
 SUM_ERROR = 0.49e-4
+# A checkpoint calls its layers again in the backward pass, when they no longer hold θ.
+NO_CHECKPOINTS = "it uses gradient checkpointing, or other hooks on saved tensors; turn that off"
 
 
 @contextmanager
@@ -35,6 +38,17 @@ def seeded(seed: int) -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(threads)
+
+
+@contextmanager
+def _same_draws() -> Iterator[None]:
+    """The global generators of Python and NumPy are put back afterwards."""
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002
 
 
 def tensor(values: Array) -> Tensor:
@@ -77,16 +91,47 @@ class Functional:
         """Do on made-up records what a run will do, so that it fails here. Returns the number of outputs."""
         features, labels = made_up_rows(self.call.shape).numpy(), np.zeros(2)
         outputs = int(self.outputs(self.start[None], features).shape[2])
-        if not each_record:
-            self.gradient(self.start, features, labels, np.ones(2))
-            return outputs
+        with torch.autograd.graph.disable_saved_tensors_hooks(NO_CHECKPOINTS):
+            if each_record:
+                self._check_records_apart(features)
+            else:
+                self.gradient(self.start, features, labels, np.ones(2))
+        return outputs
+
+    def _check_records_apart(self, features: Floats) -> None:
         with seeded(0), torch.no_grad():
             if self.call.needs_two and self.call.mixes_records():
                 raise SettingError(
                     "model.clip", "the network mixes the records of a batch, and fails on a single one"
                 )
-        self.record_gradients(self.start, features, labels)
-        return outputs
+        self.record_gradients(self.start, features, np.zeros(2))
+        found = []
+        for row in (0, 1, 1, 0):  # Each comes once after itself, and once after the other.
+            with _same_draws():
+                found.append(self.record_gradients(self.start, features[[row]], np.zeros(1)))
+        for first, again in ((found[0], found[3]), (found[1], found[2])):
+            if np.linalg.norm(first - again) > 1e-5 * np.linalg.norm(first):
+                raise SettingError(
+                    "model.clip",
+                    "the network gives one record different gradients from call to call, so it may carry "
+                    "records along, which no clip bounds; keep its state in buffers, and draw from torch",
+                )
+
+    def minds_mode(self) -> bool:
+        """Whether training mode changes what it computes or draws."""
+        found = []
+        for training in (False, True):
+            self._set_training(training)
+            try:
+                with seeded(0), _same_draws(), torch.no_grad():
+                    found.append((self.call({}, made_up_rows(self.call.shape)), torch.get_rng_state()))
+            except Exception:
+                return True
+            finally:
+                self._set_training(False)
+        (plain, draws), (trained, training_draws) = found
+        same = plain.shape == trained.shape and torch.allclose(plain, trained, atol=1e-5, equal_nan=True)
+        return not (same and torch.equal(draws, training_draws))
 
     def _set_training(self, training: bool) -> None:
         self._module.train(training)
@@ -98,8 +143,9 @@ class Functional:
         return {name: part.view(shape) for (name, shape), part in parts}
 
     def forward(self, theta: Tensor, rows: Tensor) -> Tensor:
-        # A layer may change its weights in place, as an embedding with `max_norm` does.
-        return self.call({name: part.clone() for name, part in self._parameters(theta).items()}, rows)
+        # A layer may change its weights in place, as an embedding with `max_norm` does, or its input.
+        parameters = {name: part.clone() for name, part in self._parameters(theta).items()}
+        return self.call(parameters, rows.clone())
 
     @staticmethod
     def losses(outputs: Tensor, labels: Tensor) -> Tensor:
@@ -179,7 +225,7 @@ class Functional:
         for row, label in zip(rows, labels, strict=True):
             torch.default_generator.manual_seed(zlib.crc32(row.numpy().tobytes(), seed))
             with torch.enable_grad():
-                loss = self.losses(self.forward(theta, row[None].clone()), label[None])[0]
+                loss = self.losses(self.forward(theta, row[None]), label[None])[0]
             gradients.append(torch.autograd.grad(loss, theta)[0])
         return list(torch.stack(gradients).split(self.sizes, dim=1))  # type: ignore[no-untyped-call]
 

@@ -2,11 +2,12 @@
 
 import copy
 import copyreg
-from collections import deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import numpy as np
 from torch import Generator, Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm, _NormBase
 from torch.nn.utils import parametrize
@@ -99,20 +100,26 @@ def make_gradients_dense(module: nn.Module) -> None:
 @contextmanager
 def forgetting(module: nn.Module) -> Iterator[None]:
     """Whatever the layers keep in their attributes meanwhile, such as a hidden state, is dropped."""
-    states = [(vars(layer), dict(vars(layer))) for layer in module.modules()]
-    for state, before in states:
-        state.update({name: _scratch(before[name]) for name in before.keys() - TORCH_ATTRIBUTES})
-    try:
+    with ExitStack() as undo:
+        for state in map(vars, module.modules()):
+            undo.callback(_refill, state, dict(state))
+            for name in state.keys() - TORCH_ATTRIBUTES:
+                value = state[name]
+                if type(value) in (list, dict, OrderedDict, defaultdict, set, deque):
+                    # A hook may write to this very container, so a copy in its place would be stale.
+                    undo.callback(_refill, value, copy.copy(value))
+                elif isinstance(value, Tensor):
+                    state[name] = value.clone()
+                elif isinstance(value, np.ndarray):
+                    state[name] = value.copy("K")
+                elif isinstance(value, Generator):
+                    state[name] = value.clone_state()
         yield
-    finally:
-        for state, before in states:
-            state.clear()
-            state.update(before)
 
 
-def _scratch(value: Any) -> Any:
-    if isinstance(value, Tensor):
-        return value.clone()
-    if isinstance(value, Generator):
-        return value.clone_state()
-    return copy.copy(value) if isinstance(value, list | dict | set | deque) else value
+def _refill(container: Any, contents: Any) -> None:
+    container.clear()
+    if isinstance(container, dict | set):
+        container.update(contents)
+    else:
+        container.extend(contents)

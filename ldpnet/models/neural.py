@@ -113,6 +113,14 @@ class Neural(Model):
                     f"{column}, not {rows[row, column]:g}. A table from a file needs `scale: none`",
                 )
 
+    def training_warnings(self) -> list[str]:
+        if self.clip is None or not self.network.minds_mode():
+            return []
+        return [
+            "under model.clip the network trains in eval mode, so its dropout is off, as is whatever else "
+            "asks for `self.training`. Set the dropout to 0 if that is fine"
+        ]
+
     def embed(self, theta: Floats, features: Floats) -> Floats:
         return self.network.embeddings(theta, features)
 

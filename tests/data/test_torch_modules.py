@@ -1,6 +1,9 @@
 """Ordinary torch modules, against what torch itself computes one record at a time."""
 
 import copy
+import random
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -144,13 +147,17 @@ class Remembering(nn.Linear):
     def __init__(self, where):
         super().__init__(12, 3)
         self.where, self.attribute, self.tensor, self.list = where, 0, torch.zeros(12), []
+        self.array = np.zeros(12, np.float32)
         self.register_buffer("buffer", torch.zeros(12))
         self.frozen = nn.Parameter(torch.zeros(12), requires_grad=False)
 
     def forward(self, x):
         x = x.flatten(1)
         past = self.attribute + self.tensor + self.buffer + self.frozen + sum(self.list)
-        if self.where == "attribute":
+        past = past + torch.tensor(self.array)
+        if self.where == "array":
+            self.array += x.mean(dim=0).numpy()
+        elif self.where == "attribute":
             self.attribute = x.mean(dim=0)
         elif self.where == "list":
             self.list.append(x.mean(dim=0))
@@ -159,7 +166,7 @@ class Remembering(nn.Linear):
         return super().forward(x + past)
 
 
-@pytest.mark.parametrize("where", ["attribute", "tensor", "list", "buffer", "frozen"])
+@pytest.mark.parametrize("where", ["attribute", "tensor", "array", "list", "buffer", "frozen"])
 def test_a_module_cannot_carry_one_record_to_the_next(where):
     module = Remembering(where)
     model, theta, records = fitted(module, REALS, clip=1000)
@@ -168,6 +175,76 @@ def test_a_module_cannot_carry_one_record_to_the_next(where):
         np.testing.assert_allclose(
             model.clipped_gradients(theta, records), by_torch(module, REALS), atol=1e-5
         )
+
+
+def keep(store, layer, given, output):
+    store["seen"] = output.detach()
+
+
+class Hooked(nn.Module):
+    """A hook takes the features out of a backbone."""
+
+    def __init__(self):
+        super().__init__()
+        self.backbone, self.head, self.store = nn.Linear(3, 3).requires_grad_(False), nn.Linear(12, 3), {}
+        self.backbone.register_forward_hook(partial(keep, self.store))
+
+    def forward(self, x):
+        self.backbone(x)
+        return self.head(self.store["seen"].flatten(1))
+
+
+def test_a_hook_gives_the_features_of_this_record():
+    module = Hooked()
+    model, theta, records = fitted(module, REALS, clip=1000)
+    np.testing.assert_allclose(model.clipped_gradients(theta, records), by_torch(module, REALS), atol=1e-5)
+
+
+class Centring(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.running = SimpleNamespace(mean=np.zeros((4, 3), np.float32))
+
+    def forward(self, x):
+        self.running.mean += 0.01 * (x.numpy().mean(axis=0) - self.running.mean)
+        return x - torch.tensor(self.running.mean)
+
+
+def test_draws_from_python_are_not_taken_for_a_state():
+    module = Then(nn.Flatten(), lambda flatten, x: flatten(x) * random.random(), 12)
+    assert ldpnet.run(**arguments(ldpnet.torch_model(module, clip=1))).status == "complete"
+
+
+def test_a_module_may_change_its_input_in_place():
+    module = Then(nn.Flatten(), lambda flatten, x: flatten(x.div_(4)), 12)
+    model, theta, records = fitted(module, REALS)
+    expected = F.cross_entropy(module(torch.tensor(REALS).float()), torch.tensor(LABELS), reduction="none")
+    np.testing.assert_allclose(model.losses(np.array([theta] * 2), records), [expected.tolist()] * 2, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("make", "clip", "expected"),
+    [
+        (lambda: Then(nn.Dropout(0.001), flat, 12), 1, True),
+        (lambda: Then(nn.Dropout(), flat, 12).eval(), 1, True),
+        (lambda: Then(nn.Flatten(), lambda f, x: F.dropout(f(x), training=f.training), 12), 1, True),
+        (lambda: Then(nn.InstanceNorm1d(4, track_running_stats=True), flat, 12), 1, True),
+        (ON_REALS["gru"], 1, True),
+        (ON_REALS["encoder"], 1, True),
+        (ON_REALS["encoder"], None, False),
+        (ON_REALS["attention"], 1, False),
+        (lambda: Then(encoder().requires_grad_(False).eval(), flat, 12), 1, False),
+        (lambda: Then(nn.Sequential(nn.Dropout(0), nn.BatchNorm1d(4)), flat, 12), 1, False),
+        (Hooked, 1, False),
+    ],
+)
+def test_check_says_when_a_clip_turns_dropout_off(make, clip, expected):
+    warnings = ldpnet.check(**arguments(ldpnet.torch_model(make(), clip=clip)))["warnings"]
+    assert any("dropout is off" in warning for warning in warnings) == expected
+
+
+def checkpointed(layer, x):
+    return torch.utils.checkpoint.checkpoint(layer, x, use_reentrant=False).flatten(1)
 
 
 def dropping():
@@ -245,6 +322,8 @@ def closed_over():
         (lambda: Wrapped(Then(nn.Identity(), flat, 12), lambda y: y.tolist()), "not a tensor"),
         (lambda: Then(nn.Flatten(), lambda f, x: F.batch_norm(f(x), None, None, training=True), 12), "mixes"),
         (closed_over, "through a closure"),
+        (lambda: Then(Centring(), flat, 12), "may carry records along"),
+        (lambda: Then(nn.Linear(3, 1), checkpointed, 4), "checkpointing"),
     ],
 )
 def test_check_refuses_what_cannot_train(make, expected):
