@@ -10,12 +10,14 @@ import pandas as pd
 
 from ldpnet.arrays import Array
 from ldpnet.data.array_likes import as_array
-from ldpnet.data.fitting import MOST_CLASSES
-from ldpnet.data.given_rows import Given
+from ldpnet.data.datasets import classes_of
+from ldpnet.data.given_rows import Given, Warn
 from ldpnet.errors import InputError, listing
 from ldpnet.files.cells import is_missing, parse_number, spell_number
 
 FEW_CLASSES = 20
+# What an empty cell or a missing value becomes when it is turned into text.
+NO_LABEL = frozenset({"", "nan", "NaN", "<NA>", "NaT"})
 DECLARE = "list all classes in data.classes"
 
 
@@ -72,50 +74,81 @@ def _labels(own: Given, classifying: bool) -> Array:
     return labels
 
 
-def _of_one_type(labels: list[Array], declared: bool) -> list[Array]:
+def _as_declared(labels: Array, declared: Sequence[Any]) -> Array:
+    """Each label by itself, so that the type of one cannot change how the classes of others are numbered."""
+    classes = classes_of(np.empty(0), declared, "data.classes", DECLARE)[0].tolist()
+    known = {_spelled(name): name for name in classes} | {name: name for name in classes}
+
+    def find(label: Any) -> Any:
+        if label in known:
+            return known[label]
+        text = _spelled(label)
+        return known.get(text, known.get(parse_number(text), label))
+
+    return np.array([find(label) for label in labels.tolist()])
+
+
+def _of_one_type(labels: list[Array], warn: Warn) -> list[Array]:
     """Numbers beside text become text, where that can split no class."""
     if all(y.dtype.kind in "fiub" for y in labels) or all(y.dtype.kind == "U" for y in labels):
         return labels
     texts = [np.array([_spelled(label) for label in y]) for y in labels]
     found = np.unique(np.concatenate(texts)).tolist()
-    numbers = [parse_number(text) for text in found]
-    if not declared and (None in numbers or len(set(numbers)) < len(found)):
-        raise InputError(f"the labels mix numbers and text ({listing(found)}); give every y the same type")
+    words = [text for text in found if parse_number(text) is None]
+    split = len({parse_number(text) for text in found} - {None}) + len(words) < len(found)
+    # Words that are never beside a number in one y are likely to be other names of the same classes.
+    apart = words and not any(y.dtype.kind == "O" for y in labels)
+    problem = f"the labels mix numbers and text ({listing(found)})"
+    if split or apart or any(is_missing(word, among_numbers=True) for word in words):
+        raise InputError(f"{problem}; give every y the same type, or {DECLARE}")
+    if words:
+        warn(f"{problem}, and each is a class; if that is right, {DECLARE}")
     return texts
 
 
-def _check_undeclared(owners: Sequence[Given], labels: list[Array], agents: int) -> None:
-    """Whatever passes becomes a class."""
-    for own, y in zip(owners, labels, strict=True):
-        if y.dtype.kind == "U" and (gaps := list(filter(is_missing, np.unique(y).tolist()))):
-            raise InputError(
-                f"{own.described}: y[{(y == gaps[0]).argmax()}] is {gaps[0]!r}, which marks a missing "
-                f"label; leave such records out, or {DECLARE}"
-            )
-    training = np.concatenate(labels[:agents])
-    classes, most = np.unique(training), min(MOST_CLASSES, max(FEW_CLASSES, len(training) / 2))
-    if classes.dtype.kind == "f" and (classes != np.floor(classes)).any():
-        most = min(FEW_CLASSES, max(2, len(training) / 2))
-    if len(classes) > most:
-        raise InputError(
-            f"y has {len(classes):,} different values, such as {classes[0].item()!r}, which are too many "
-            f"for classes; to predict a number, use `least_squares`, or else {DECLARE}"
-        )
-    for y in labels[agents:]:
+def _check_gaps(own: Given, y: Array, warn: Warn) -> None:
+    for gap in filter(is_missing, np.unique(y).tolist() if y.dtype.kind == "U" else []):
+        found = f"{own.described}: y[{(y == gap).argmax()}] is {gap!r}"
+        cure = f"leave such records out, or {DECLARE}"
+        if gap in NO_LABEL:
+            raise InputError(f"{found}, which marks a missing label; {cure}")
+        warn(f"{found}, which counts as a class, but often marks a missing label; {cure}")
+
+
+def _check_classes(training: Array, tests: list[Array], warn: Warn) -> None:
+    classes = np.unique(training)
+    found = f"y has {len(classes):,} different values, such as {classes[0].item()!r}"
+    cure = f"to predict a number, use `least_squares`, or else {DECLARE}"
+    fractional = classes.dtype.kind == "f" and (classes != np.floor(classes)).any()
+    many, each_its_own = len(classes) > FEW_CLASSES, len(classes) > max(2, 0.9 * len(training))
+    if (many and each_its_own) or (fractional and (many or each_its_own)):
+        raise InputError(f"{found}, which are too many for classes; {cure}")
+    if many and len(classes) > len(training) / 2:
+        warn(f"{found}, in {len(training):,} records, and each is a class; {cure}")
+    for y in tests:
         if unknown := np.setdiff1d(y, classes).tolist():
-            raise InputError(
+            problem = (
                 f"test: no agent has the labels {listing(map(repr, unknown))}, only "
                 f"{listing(map(repr, classes.tolist()))}; correct them, or {DECLARE}"
             )
+            if not np.isin(y, classes).any():
+                raise InputError(problem)
+            warn(problem)
 
 
 def read_labels(
-    owners: Sequence[Given], agents: int, classifying: bool, declared: bool
+    owners: Sequence[Given], agents: int, classifying: bool, declared: Sequence[Any] | None, warn: Warn
 ) -> list[Array | None]:
     """The `owners` past the first so many `agents` hold test records. The classes may be `declared`."""
     labelled = [own for own in owners if own.labels is not None]
-    labels = _of_one_type([_labels(own, classifying) for own in labelled], declared)
-    if classifying and not declared and len(labelled) == len(owners):
-        _check_undeclared(owners, labels, agents)
+    labels = [_labels(own, classifying) for own in labelled]
+    if classifying and declared is not None:
+        labels = [_as_declared(y, declared) for y in labels]
+    else:
+        labels = _of_one_type(labels, warn)
+        if classifying and len(labelled) == len(owners):
+            for own, y in zip(owners, labels, strict=True):
+                _check_gaps(own, y, warn)
+            _check_classes(np.concatenate(labels[:agents]), labels[agents:], warn)
     found = iter(labels)
     return [None if own.labels is None else next(found) for own in owners]

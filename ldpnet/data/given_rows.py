@@ -1,8 +1,9 @@
 """X and y as Python programs hold them: arrays, frames, tensors, sparse matrices and datasets."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,8 @@ from ldpnet.arrays import Floats
 from ldpnet.data.array_likes import as_array, depth, is_dataset
 from ldpnet.data.preprocessing import MAX_NUMBERS
 from ldpnet.errors import InputError, listing
+
+Warn = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -69,8 +72,6 @@ def _features(x: Any) -> tuple[Floats, list[str] | None]:
         x = pd.DataFrame(x)
     names = getattr(x, "column_names", getattr(x, "columns", None))
     columns = None if names is None else [str(name) for name in names]
-    if twice := [name for name, count in Counter(columns).items() if count > 1]:
-        raise InputError(f"X has more than one column named {listing(map(repr, twice))}")
     if isinstance(x, pd.DataFrame):
         for name, column in x.items():
             if column.dtype.kind not in "fiub":
@@ -89,52 +90,86 @@ def _features(x: Any) -> tuple[Floats, list[str] | None]:
     return rows, columns
 
 
-def _aligned(x: Any, y: Any) -> Any:
-    """y in the order of X, if both have an index and those hold the same rows."""
+def _check_order(x: Any, y: Any, described: str, warn: Warn) -> None:
+    """Rows are paired by position. By index, the id of one record could change the labels of all others."""
     if not (isinstance(x, pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame)):
-        return y
+        return
     if x.index.equals(y.index) or Counter(x.index) != Counter(y.index):
-        return y
-    # An index that counts from 0 may have been reset, and then says nothing about which row is which.
+        return
+    problem = (
+        "X and y have the same index in different orders; pass y.loc[X.index] to pair them by index, "
+        "or y.to_numpy() to pair them by position"
+    )
+    # An index that counts from 0 may have been reset, as by a scaler, and then names no row.
     counting = pd.RangeIndex(len(x))
-    if not x.index.is_unique or x.index.equals(counting) or y.index.equals(counting):
-        raise InputError(
-            "X and y have the same index in different orders; pass y.loc[X.index] to pair them by index, "
-            "or y.to_numpy() to pair them by position"
-        )
-    return y.loc[x.index]
+    if not (x.index.equals(counting) or y.index.equals(counting)):
+        raise InputError(problem)
+    warn(f"{described}: {problem}, as this run does")
 
 
-def read_records(data: Any, described: str) -> Given:
+def read_records(data: Any, described: str, warn: Warn) -> Given:
     """`data` is X, the pair (X, y), or a dataset of either."""
     try:
         x, y = _x_and_y(data)
-        return Given(described, *_features(x), _aligned(x, y))
+        _check_order(x, y, described, warn)
+        return Given(described, *_features(x), y)
     except InputError as error:
         raise InputError(f"{described}: {error}") from error
 
 
-def match_columns(owners: Sequence[Given]) -> list[str] | None:
-    """Put every frame's columns in the order of the first, in place. Returns their names, if any."""
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_]", "", name).casefold()
+
+
+def _places(columns: list[str], names: list[str]) -> list[int] | None:
+    """Where each of the names is, whatever its case and spaces. None if they have none in common."""
+    if columns == names:
+        return list(range(len(names)))
+    if twice := [name for own in (columns, names) for name, count in Counter(own).items() if count > 1]:
+        raise InputError(f"more than one column named {listing(map(repr, twice))} cannot be matched")
+    distinct = all(len(set(map(_folded, own))) == len(own) for own in (columns, names))
+    key: Callable[[str], str] = _folded if distinct else str
+    places, wanted = {key(name): place for place, name in enumerate(columns)}, set(map(key, names))
+    if wanted.isdisjoint(places) and len(columns) == len(names):
+        return None
+    faults = {
+        "lacks": [name for name in names if key(name) not in places],
+        "also has": [name for name in columns if key(name) not in wanted],
+    }
+    if found := [f"{verb} {listing(map(repr, odd))}" for verb, odd in faults.items() if odd]:
+        raise InputError(f"it {' and '.join(found)}; rename them, or pass X.to_numpy() to go by position")
+    return [places[key(name)] for name in names]
+
+
+def match_columns(owners: Sequence[Given], warn: Warn) -> list[str] | None:
+    """Put every frame's columns in the order of the first, in place. Returns the names that they share."""
     counting = [str(place) for place in range(owners[0].features.shape[1])]
     frames = [(own, own.columns) for own in owners if own.columns]
     if any(set(columns) != set(counting) for _, columns in frames):
         frames = [(own, columns) for own, columns in frames if columns != counting]
     if not frames:
         return None
-    first, names = frames[0]
+    (first, names), strangers, moved = frames[0], [], []
     for own, columns in frames:
-        places = {name: place for place, name in enumerate(columns)}
-        faults = {"lacks": set(names) - set(columns), "also has": set(columns) - set(names)}
-        if found := [f"{verb} {listing(map(repr, sorted(odd)))}" for verb, odd in faults.items() if odd]:
+        try:
+            places = _places(columns, names)
+        except InputError as error:
             raise InputError(
-                f"{own.described}: X needs the columns of the {first.described}, but {' and '.join(found)}"
-            )
-        if columns != names:
-            if len(frames) < len(owners):
-                raise InputError(
-                    f"{own.described}: X has its columns in another order than the {first.described}, so "
-                    "an X without names could follow either; give all of them names"
-                )
-            own.features[:] = own.features[:, [places[name] for name in names]]
-    return None if names == counting else names
+                f"{own.described}: X needs the columns of the {first.described}, but {error}"
+            ) from error
+        if places is None:
+            strangers.append((own, columns))
+        elif places != sorted(places):
+            moved.append(own)
+            own.features[:] = own.features[:, places]
+    if moved and (strangers or len(frames) < len(owners)):
+        raise InputError(
+            f"{moved[0].described}: X has its columns in another order than the {first.described}, so "
+            "an X without these names could follow either; give all of them the same names"
+        )
+    for own, columns in strangers:
+        warn(
+            f"{own.described}: X shares no column name with the {first.described}, so by position "
+            f"{listing(map(repr, columns))} are taken for {listing(map(repr, names))}"
+        )
+    return None if strangers or names == counting or len(set(names)) < len(names) else names

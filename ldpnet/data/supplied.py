@@ -24,11 +24,13 @@ class Supplied:
     `columns` for the names of the features.
 
     `followed` is what an earlier run fitted for its followed streams, and `deal` how it dealt its rows.
+    `warnings` say how the arrays were understood.
     """
 
     arrays: dict[str, Array] = field(default_factory=dict)
     followed: dict[str, Any] | None = None
     deal: Deal | None = None
+    warnings: list[str] = field(default_factory=list)
 
     def save(self, path: Path) -> None:
         np.savez(path, allow_pickle=False, **self.arrays)

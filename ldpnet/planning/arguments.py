@@ -123,6 +123,6 @@ def interpret(config: ConfigArgument, arguments: Mapping[str, Any]) -> tuple[Sou
         if data is not None:
             from ldpnet.planning.data_arguments import supplied_records  # It loads pandas.
 
-            supplied.arrays |= supplied_records(data, test, settings)
+            supplied = supplied_records(data, test, settings)
     supplied.arrays |= {name: _tabulate(table, settings.rounds, name) for name, table in tables.items()}
     return source, supplied

@@ -13,8 +13,12 @@ from ldpnet.arrays import AgentName, Array
 from ldpnet.config.schema import Config
 from ldpnet.data.given_labels import read_labels
 from ldpnet.data.given_rows import match_columns, read_records
+from ldpnet.data.supplied import Supplied
 from ldpnet.errors import InputError, listing
 from ldpnet.planning.compiling import network_of
+
+# Each of a thousand agents may give the same cause for one.
+MOST_WARNINGS = 10
 
 
 def _groups(grouped: Any) -> dict[Any, Any]:
@@ -57,21 +61,20 @@ def _by_agent(data: Any, names: list[AgentName]) -> list[Any]:
     return [keyed[name] for name in wanted]
 
 
-def supplied_records(data: Any, test: Any, config: Config) -> dict[str, Array]:
-    """By the keys of `Supplied`."""
-    names = network_of(config).names
+def supplied_records(data: Any, test: Any, config: Config) -> Supplied:
+    names, warnings = network_of(config).names, list[str]()
     given = {
-        str(index): read_records(records, f"data of agent {names[index]}")
+        str(index): read_records(records, f"data of agent {names[index]}", warnings.append)
         for index, records in enumerate(_by_agent(data, names))
     }
     if test is not None:
-        given["test"] = read_records(test, "test")
-    owners, declared = list(given.values()), getattr(config.data, "classes", None) is not None
-    columns = match_columns(owners)
-    labels = read_labels(owners, len(names), config.model.task == "classification", declared)
+        given["test"] = read_records(test, "test", warnings.append)
+    owners, declared = list(given.values()), getattr(config.data, "classes", None)
+    columns = match_columns(owners, warnings.append)
+    labels = read_labels(owners, len(names), config.model.task == "classification", declared, warnings.append)
     arrays: dict[str, Array] = {"columns": np.array(columns)} if columns else {}
     for (key, own), y in zip(given.items(), labels, strict=True):
         arrays[f"features/{key}"] = own.features
         if y is not None:
             arrays[f"labels/{key}"] = y
-    return arrays
+    return Supplied(arrays, warnings=warnings[:MOST_WARNINGS])

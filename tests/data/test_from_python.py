@@ -23,6 +23,11 @@ def problem(data, **more):
     return plan_of(**SETTINGS | more, data=data).problem
 
 
+def warned(data, **more):
+    plan = plan_of(**SETTINGS | more, data=data)
+    return plan.problem, "\n".join(plan.warnings)
+
+
 def assert_holds(records, x=X, y=Y):
     np.testing.assert_array_equal(records.features[:, :-1], x)
     np.testing.assert_array_equal(records.labels, y)
@@ -40,6 +45,7 @@ def with_gap(labels, gap):
         FRAME.astype({"age": "category", "wet": bool, "slope": object}),
         FRAME[["wet", "slope", "age"]].to_records(index=False),
         pd.DataFrame(X),
+        FRAME.set_axis(["Age", " wet", "SLOPE_"], axis=1).iloc[:, ::-1],
         sparse.csr_array(X),
         np.ma.array(X),
         X.tolist(),
@@ -60,6 +66,7 @@ def test_numbered_columns_are_matched_too():
     ("x", "expected"),
     [
         (FRAME.drop(columns="wet"), "lacks 'wet'"),
+        (FRAME.rename(columns={"wet": "dry"}), "lacks 'wet' and also has 'dry'"),
         (FRAME.assign(id=1), "also has 'id'"),
         (FRAME[["age", "wet", "slope", "wet"]], "more than one column named 'wet'"),
         (FRAME.assign(wet="dry"), "column 'wet' of X must hold real numbers"),
@@ -81,6 +88,16 @@ def test_bad_x(x, expected):
         problem([(FRAME, Y), (x, Y)])
 
 
+def test_frames_without_a_name_in_common_go_by_position():
+    found, warnings = warned([(FRAME, Y), (FRAME.add_prefix("south "), Y)])
+    assert_holds(found.shards[1])
+    assert "agent s: X shares no column name" in warnings
+
+
+def test_a_name_may_repeat_if_all_frames_are_alike():
+    assert_holds(problem([(FRAME.set_axis([0, 1, 0], axis=1), Y)] * 2).shards[1])
+
+
 def test_an_array_beside_frames_in_two_orders_is_ambiguous():
     with pytest.raises(ldpnet.InputError, match="could follow either"):
         problem([(FRAME, Y), (FRAME.iloc[:, ::-1], Y)], test=(X, Y))
@@ -98,12 +115,13 @@ def test_a_resumed_run_predicts_by_name(tmp_path):
     np.testing.assert_allclose(chances, odds / odds.sum(axis=1, keepdims=True), atol=1e-5)
 
 
-def test_a_series_follows_the_index_of_its_frame_unless_one_may_have_been_reset():
-    x, y = FRAME.set_axis(np.arange(30) + 100), pd.Series(Y, np.arange(30) + 100)
-    for shard in problem([(x, y.iloc[SHUFFLED]), (x, pd.Series(Y))]).shards:
-        assert_holds(shard)
+def test_rows_are_paired_by_position_and_never_by_index():
+    scaled, y = FRAME, pd.Series(Y, SHUFFLED)
+    found, warnings = warned([(scaled, y)] * 2)
+    assert_holds(found.shards[0])
+    assert "y.loc[X.index]" in warnings
     with pytest.raises(ldpnet.InputError, match=r"y.loc\[X.index\]"):
-        problem([(FRAME, pd.Series(Y).iloc[SHUFFLED])] * 2)
+        problem([(FRAME.set_axis(SHUFFLED[::-1]), y)] * 2)
 
 
 @pytest.mark.parametrize(
@@ -133,12 +151,12 @@ def test_forms_of_y(y, classes):
     ("y", "expected"),
     [
         *((with_gap(NAMES, gap), r"y\[4\] is missing") for gap in (None, np.nan, pd.NA, pd.NaT)),
-        *((with_gap(NAMES, gap), r"y\[4\] .* marks a missing") for gap in ("", " ", "nan", "?", "N/A")),
+        *((with_gap(NAMES, gap), r"y\[4\] .* marks a missing") for gap in ("", "nan", "<NA>")),
         (pd.Categorical(with_gap(NAMES, None)), r"y\[4\] is missing"),
         (pd.array(with_gap(Y > 0, None), "boolean"), r"y\[4\] is missing"),
         (np.ma.masked_equal(Y, 2), r"y\[2\] is missing"),
         (with_gap(Y, np.inf), r"y\[4\] is not finite"),
-        (with_gap(Y.tolist(), "elm"), "mix numbers and text"),
+        (with_gap(Y.tolist(), "?"), "mix numbers and text"),
         (with_gap(Y.tolist(), "1.0"), "mix numbers and text"),
         (Y * 1j, "complex"),
         (X[:, 2], "too many for classes"),
@@ -150,15 +168,53 @@ def test_bad_y(y, expected):
         problem([(X, y)] * 2)
 
 
+@pytest.mark.parametrize(
+    ("y", "classes", "expected"),
+    [
+        (np.array(["EU", "NA", "SA"])[Y], ["EU", "NA", "SA"], "'NA', which counts as a class"),
+        (np.array(["All", "None", "Some"])[Y], ["All", "None", "Some"], ""),
+        ([1, 2, "many"] * 10, ["1", "2", "many"], "mix numbers and text"),
+    ],
+)
+def test_classes_with_odd_names(y, classes, expected):
+    found, warnings = warned([(X, y)] * 2)
+    assert found.classes == classes
+    assert_holds(found.shards[0])
+    assert expected in warnings
+
+
+def test_classes_may_be_many_unless_each_record_has_its_own():
+    found, warnings = warned([(X, np.arange(30)), (X, np.arange(30) + 15)])
+    assert found.classes == list(range(45))
+    assert "45 different values" in warnings
+    with pytest.raises(ldpnet.InputError, match="too many for classes"):
+        problem([(X, np.arange(30)), (X, np.arange(30) + 30)])
+    rows = np.tile(X, (40, 1))
+    assert len(problem([(rows, np.arange(1200))] * 2).classes) == 1200
+
+
+@pytest.mark.parametrize("declared", [[2, 10], [2.0, 10.0], ["2", "10"]])
+@pytest.mark.parametrize("odd", ["10", 10.0, np.int8(10), Decimal(10), b"10"])
+def test_the_type_of_one_label_does_not_renumber_the_others(declared, odd):
+    y, settings = [2, 10] * 15, {"data.classes": declared}
+    first, second = (problem([(X, own), (X, y)], settings=settings) for own in (y, with_gap(y, odd)))
+    assert first.classes == second.classes
+    assert np.flatnonzero(first.shards[0].labels != second.shards[0].labels).tolist() == [4]
+    np.testing.assert_array_equal(first.shards[1].labels, second.shards[1].labels)
+
+
 def test_regression_takes_any_real_numbers():
     y = pd.DataFrame({"price": [Decimal(int(label)) / 4 for label in Y]})
     assert_holds(problem([(X, y)] * 2, model="least_squares").shards[0], y=Y / 4)
 
 
-def test_test_labels_must_be_those_of_the_agents_or_declared():
+def test_a_class_that_only_the_test_set_has():
     data, other = [(X, NAMES)] * 2, with_gap(NAMES, "Elm")
-    with pytest.raises(ldpnet.InputError, match="no agent has the labels 'Elm'"):
-        problem(data, test=(X, other))
+    found, warnings = warned(data, test=(X, other))
+    assert found.classes == ["Elm", "ash", "elm", "oak"]
+    assert "no agent has the labels 'Elm'" in warnings
+    with pytest.raises(ldpnet.InputError, match="no agent has the labels 'ASH'"):
+        problem(data, test=(X, np.char.upper(NAMES)))
     with pytest.raises(ldpnet.InputError, match="mix numbers and text"):
         problem(data, test=(X, Y))
     assert len(problem(data, test=(X, other), settings={"data.classes": set(other)}).classes) == 4
