@@ -28,6 +28,7 @@ def check_plan(plan: RunPlan) -> list[str]:
             hint = "To run it anyway, set algorithm.allow_unstable: true"
             raise SettingError(error.key, f"{error.message}. {hint}") from None
         warnings.append(str(error))
+    warnings += [*plan.supplied.warnings, *plan.config.model.training_warnings()]
     return [*warnings, *algorithm.schedule_warnings(public), *_streams(plan), *_memory(plan)]
 
 
