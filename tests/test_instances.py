@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import pytest
+from annotated_types import Le
 from support import SMALL, plan_of
 
 import ldpnet
@@ -17,7 +19,8 @@ RING = SMALL | {"topology": {"kind": "ring", "agents": 3}, "rounds": 5, "runtime
 class Own(Quantizer):
     rule: Callable = np.floor
     table: np.ndarray | None = None
-    share: float = 0.5
+    share: Annotated[float, Le(1)] = 0.5
+    levels: int = 1
 
     def quantize(self, scaled, dither):
         return self.rule(scaled + dither)
@@ -51,6 +54,7 @@ def test_an_instance_takes_the_shorthand_of_a_config(instance, section):
         ({"model": Mean(clip=1, clip_norm=3)}, "model.clip_norm"),
         ({"mechanism": Gaussian(noise=float("nan"))}, "mechanism.noise"),
         ({"mechanism": Own(share="half")}, "mechanism.share"),
+        ({"mechanism": Own(share=2)}, "mechanism.share"),
         ({"algorithm": Tracking(step=StepOptions(-1))}, "algorithm.step.initial"),
         ({"algorithm": Tracking(gradient="all")}, "algorithm.gradient"),
         ({"mechanism": Own(), "mechanism.shar": 1}, "did you mean 'share'"),
@@ -60,6 +64,11 @@ def test_an_instance_takes_the_shorthand_of_a_config(instance, section):
 def test_an_instance_is_checked_as_a_config_is(arguments, expected):
     with pytest.raises(ldpnet.InputError, match=expected):
         ldpnet.check(RING, settings=arguments)
+
+
+@pytest.mark.parametrize("levels", [0.5, None, "auto"])
+def test_a_loose_hint_in_a_class_from_outside_refuses_nothing(levels):
+    assert plan_of(RING, mechanism=Own(levels=levels)).config.mechanism.levels == levels
 
 
 def test_fields_that_are_no_settings_are_left_alone():
