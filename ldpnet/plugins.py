@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 FILE_MODULE = "ldpnet_user_"
+_named_files: dict[str, Path] = {}
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class NamesCode:
 
 
 def file_code(path: Path, use: str = "") -> Code:
-    return Code.of(str(path), use, _with_its_imports([path], path.parent))
+    return Code.of(str(path), use, _with_its_imports([path.resolve()], path.resolve().parent))
 
 
 def module_code(module: str, use: str) -> Code:
@@ -47,7 +48,9 @@ def module_code(module: str, use: str) -> Code:
     sources = []
     for place in map(Path, places):
         if not any(map(place.is_relative_to, installed)):
-            sources += _with_its_imports(sorted(place.rglob("*.py")) or [place], place.parent)
+            sources += _with_its_imports(
+                _modules(place, "**/*.py") if place.is_dir() else [place], place.parent
+            )
     return Code.of(use, f"{module} {use}", sources)
 
 
@@ -58,12 +61,20 @@ def _with_its_imports(files: list[Path], folder: Path) -> list[bytes]:
         if (file := files.pop()) not in contents:
             contents[file] = file.read_bytes()
             for name in _imported_names(contents[file]):
-                files += [*folder.glob(f"{name}.py"), *sorted(folder.glob(f"{name}/**/*.py"))]
+                files += _modules(folder, f"{name}.py") + _modules(folder, f"{name}/**/*.py")
     return list(contents.values())
 
 
+def _modules(folder: Path, pattern: str) -> list[Path]:
+    return sorted(path for path in folder.glob(pattern) if path.is_file() and not path.name.startswith("."))
+
+
 def _imported_names(source: bytes) -> Iterator[str]:
-    for node in ast.walk(ast.parse(source)):
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):  # Then it cannot run either.
+        return
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name.partition(".")[0] for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
@@ -79,6 +90,7 @@ def load_file(path: Path, named: Path) -> ModuleType:
     if name not in sys.modules:
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path.resolve())
+        _named_files[name] = named.resolve()
         try:
             # Not imported: a __pycache__ that came with the file could hold other code than its source.
             exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
@@ -87,3 +99,8 @@ def load_file(path: Path, named: Path) -> ModuleType:
             raise
         cloudpickle.register_pickle_by_value(module)  # Agent processes cannot import it by this name.
     return sys.modules[name]
+
+
+def named_file(module: str) -> Path:
+    """The path under which `load_file` gives this module again."""
+    return _named_files[module]

@@ -65,11 +65,12 @@ def replay(
 
 def _state_guarantee(run: "RunFolder") -> None:
     """The rows show δ round by round. Only the summary knows of a failure that gave a record away."""
-    from ldpnet.store.documents import Manifest, Summary
+    from ldpnet.store.documents import Manifest
+    from ldpnet.store.ended import EndedRun
     from ldpnet.views.privacy import conditions, promise
 
-    if run.summary.is_file():
-        summary = Summary.read(run)
+    if ended := EndedRun.of(run):
+        summary = ended.summary
         if summary.status == "failed":
             text.stderr().line(text.safe(f"This run failed: {summary.error}"))
         elif summary.status == "interrupted":

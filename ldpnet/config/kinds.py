@@ -1,6 +1,5 @@
 """Finding the class behind a `kind`: built in, an entry point, or `file.py:Name`."""
 
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, is_dataclass
 from importlib.metadata import EntryPoint, entry_points
@@ -21,7 +20,7 @@ from ldpnet.errors import SettingError, did_you_mean
 from ldpnet.models.base import Model
 from ldpnet.models.catalogue import METRICS, MODELS
 from ldpnet.models.metrics import Metric
-from ldpnet.plugins import FILE_MODULE, file_code, load_file, module_code
+from ldpnet.plugins import FILE_MODULE, file_code, load_file, module_code, named_file
 from ldpnet.topology.graph_files import GraphFile
 from ldpnet.topology.graphs import GRAPHS, GraphKind
 
@@ -60,7 +59,7 @@ class Family:
             if known is member:
                 return name
         if member.__module__.startswith(FILE_MODULE):
-            return f"{sys.modules[member.__module__].__file__}:{member.__name__}"
+            return f"{named_file(member.__module__)}:{member.__name__}"
         for point in entry_points(group=self.entry_point_group):
             if point.value == f"{member.__module__}:{member.__qualname__}":
                 return point.name

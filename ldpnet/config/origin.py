@@ -1,8 +1,9 @@
 """Who wrote some settings. That decides where their files are, and whether their code may run."""
 
 import hashlib
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -92,18 +93,21 @@ class Stored(Origin):
 
 
 def file_digest(path: Path) -> str | None:
-    if not path.is_file():
+    if not os.path.isfile(path):
         return None
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def file_digests(settings: Any) -> dict[str, str]:
-    """Of the regular files that resolved settings name."""
+def named_files(settings: Any) -> set[Path]:
+    """The paths that resolved settings name."""
     if isinstance(settings, dict | list):
         inner = settings.values() if isinstance(settings, dict) else settings
-        return {path: digest for value in inner for path, digest in file_digests(value).items()}
+        return set[Path]().union(*map(named_files, inner))
     if isinstance(settings, str) and (path := Path(_CLASS_IN_FILE.sub("", settings))).is_absolute():
-        digest = file_digest(path)
-        return {str(path): digest} if digest else {}
-    return {}
+        return {path}
+    return set()
+
+
+def file_digests(files: Iterable[Path]) -> dict[str, str]:
+    return {str(path): digest for path in sorted(files) if (digest := file_digest(path))}

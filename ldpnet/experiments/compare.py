@@ -18,7 +18,7 @@ from ldpnet.data.supplied import Supplied
 from ldpnet.errors import InputError, SettingError
 from ldpnet.experiments.cells import Cell
 from ldpnet.experiments.pool import Outcomes
-from ldpnet.experiments.study import Group, Study, combinations, validated
+from ldpnet.experiments.study import Group, Study, combinations
 from ldpnet.planning.compiling import compile_config, network_of
 from ldpnet.planning.prepare import prepare
 from ldpnet.planning.sizes import refuse_oversized
@@ -93,10 +93,10 @@ class Comparison(Study):
             chosen = np.random.default_rng(0).choice(len(candidates), options.trials, replace=False)
             candidates = [candidates[index] for index in sorted(chosen)]
         for candidate in candidates:
-            config = validated(source.changed(candidate, place))
+            config = self.validated(source.changed(candidate, place))
             if any(
                 to_plain(config.data).get(k) != v
-                for k, v in to_plain(validated(self.base).data).items()
+                for k, v in to_plain(self.validated(self.base).data).items()
                 if k != "stream"
             ):
                 raise SettingError(

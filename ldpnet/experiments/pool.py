@@ -16,6 +16,7 @@ from ldpnet import limits
 from ldpnet.experiments.cells import Cell, run_cell, run_in_folder
 from ldpnet.experiments.stacking import run_family
 from ldpnet.planning.plan import RunPlan
+from ldpnet.runtime.environment import environment
 from ldpnet.runtime.scratch import sweep_scratch
 from ldpnet.store.studies import Outcome, StudyFolder
 
@@ -88,7 +89,8 @@ class Workers:
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
         process = context.Process(target=_work, args=(theirs,), daemon=True)
-        process.start()
+        with environment({"PYTHONSAFEPATH": "1"}):  # Else it imports from the current folder as it starts.
+            process.start()
         self._processes[ours] = process
         theirs.close()
         return ours

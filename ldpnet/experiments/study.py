@@ -15,7 +15,7 @@ from scipy import special
 
 from ldpnet import limits
 from ldpnet.accounting.guarantee import Guarantee
-from ldpnet.config.origin import Stored, file_digests
+from ldpnet.config.origin import Stored, file_digests, named_files
 from ldpnet.config.schema import Config
 from ldpnet.config.source import Source
 from ldpnet.config.validate import to_plain, validate
@@ -47,11 +47,6 @@ def combinations(choices: Mapping[str, Sequence[Any]], key: str) -> list[dict[st
     return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
 
 
-def validated(source: Source) -> Config:
-    with source.locating():
-        return validate(source.values, source.origin)
-
-
 class Study:
     """`size` is how many cells `groups` will ask for."""
 
@@ -60,7 +55,8 @@ class Study:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.config = validated(source)
+        self._files: set[Path] = set()
+        self.config = self.validated(source)
         self.keep: Path | None = None
         self.warnings: list[str] = []
         monitor = self.config.monitor
@@ -75,6 +71,13 @@ class Study:
             "monitor.evaluations": monitor.evaluations or min(EVALUATIONS, self.config.model.evaluations)
         }
         self.base = source.changed(settings, source.name)
+
+    def validated(self, source: Source) -> Config:
+        """The study then rests on the files that this config names."""
+        with source.locating():
+            config = validate(source.values, source.origin)
+        self._files |= set(map(source.origin.find, named_files(to_plain(config))))
+        return config
 
     def cell(self, source: Source, seed: int, bits: float | None = None) -> Cell:
         keep = self.keep if source.values["trace"] != "none" else None
@@ -93,7 +96,7 @@ class Study:
         manifest = StudyManifest(
             kind=self.kind,
             study=uuid.uuid4().hex,
-            sources=file_digests(to_plain(self.config)),
+            sources=file_digests(self._files),
             settings=self.source.values,
             config_folder=str(self.source.origin.folder),
             data_fingerprint=self._data_fingerprint(),
@@ -105,7 +108,9 @@ class Study:
         folder = StudyFolder(begun or claim_folder(out, stem))
         with folder.locked():
             if begun:
-                self.warnings += _differences(begun, folder.read(), manifest)
+                self.warnings += _differences(
+                    begun, folder.read(), manifest, named_files(to_plain(self.config.data))
+                )
             else:
                 folder.write(manifest)
             self.keep = folder.runs
@@ -127,8 +132,8 @@ class Study:
         return findings
 
 
-def _differences(out: Path, stored: StudyManifest, now: StudyManifest) -> list[str]:
-    """Those that a study can go on with. Any other is refused."""
+def _differences(out: Path, stored: StudyManifest, now: StudyManifest, data_files: set[Path]) -> list[str]:
+    """Those that a study can go on with. Any other is refused. Its `data_files` may be saved otherwise."""
     if (stored.kind, stored.settings) != (now.kind, now.settings):
         what = "config" if stored.kind == now.kind else "kind"
         raise InputError(f"{out} holds a {stored.kind} whose {what} differs; choose another --out")
@@ -138,7 +143,7 @@ def _differences(out: Path, stored: StudyManifest, now: StudyManifest) -> list[s
     same_data, upgraded = stored.data_fingerprint == now.data_fingerprint, upgrades(stored.versions)
     if not same_data and now.data_fingerprint is None:
         raise InputError(f"{out} holds a {stored.kind} whose data cannot be read any more")
-    if changed and (not same_data or any(path.endswith(".py") for path in changed)):
+    if changed and (not same_data or not data_files.issuperset(map(Path, changed))):
         raise InputError(f"{out} holds a {stored.kind} that began before {listing(changed)} changed")
     if not same_data and not (stored.study and upgraded):
         cause = f", or is read otherwise than with {upgraded}" if upgraded else ""

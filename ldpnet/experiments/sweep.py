@@ -7,7 +7,7 @@ from ldpnet import limits
 from ldpnet.config.source import Source
 from ldpnet.errors import InputError
 from ldpnet.experiments.pool import Outcomes
-from ldpnet.experiments.study import Group, Study, combinations, validated
+from ldpnet.experiments.study import Group, Study, combinations
 
 
 class Sweep(Study):
@@ -26,7 +26,7 @@ class Sweep(Study):
         grid = combinations(options.over, "sweep.over")
         self._points = [(settings, self.base.changed(settings, "sweep.over")) for settings in grid]
         for _, point in self._points:
-            validated(point)
+            self.validated(point)
 
     def groups(self, outcomes: Outcomes) -> list[Group]:
         return [

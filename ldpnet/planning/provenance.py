@@ -80,7 +80,7 @@ def trace_tag(plan: RunPlan) -> str:
     """What marks a run's traces as its own. They are public, so it follows from nothing in the records."""
     config, first = to_plain(plan.config), plan.agents[0]
     public = [plan.network.fingerprint, first.rounds, len(first.start)]
-    for name in ("algorithm", "mechanism", "faults", "byzantine"):
+    for name in ("model", "algorithm", "mechanism", "faults", "byzantine"):
         public.append(_without_paths(config[name]))
     message = f"trace tag {json.dumps(public)}".encode()
     return hmac.digest(first.key.secret, message, "sha256").hex()[:16]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ldpnet.accounting.tally import Tally
-from ldpnet.config.origin import file_digests
+from ldpnet.config.origin import file_digests, named_files
 from ldpnet.config.schema import RuntimeOptions
 from ldpnet.config.source import to_yaml
 from ldpnet.config.validate import to_plain
@@ -138,7 +138,8 @@ def _manifest(folder: RunFolder, plan: RunPlan, outlook: Forecast) -> Manifest:
         trace_tag=folder.trace_tag,
         started=time.time(),
         host=platform.node(),
-        sources=file_digests(to_plain(config)),
+        engine=config.runtime.engine,
+        sources=file_digests(named_files(to_plain(config))),
         files=seal(folder.path, [folder.key, folder.supplied]),
         launcher_pid=os.getpid(),
         data_fingerprint=provenance.data_fingerprint(plan),

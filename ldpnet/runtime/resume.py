@@ -4,6 +4,7 @@ Every draw follows from the key and the round, so the rounds since the last chec
 before. None is drawn afresh, and each that the trace holds is compared with it and sent as it was recorded.
 """
 
+import math
 import os
 import platform
 import time
@@ -51,6 +52,7 @@ def resumed_run(
     """None if nothing is left to do."""
     with folder.locked() as lock:
         manifest, values = Manifest.read(folder.manifest), read_source(folder.config).values
+        folder = replace(folder, attempt=manifest.attempt)  # Another command may have held the lock.
         ended, rounds = EndedRun.of(folder), rounds or manifest.forecast.rounds
         if rounds < manifest.forecast.rounds:
             raise InputError(
@@ -61,17 +63,23 @@ def resumed_run(
             settings |= {"runtime.engine": engine} | ({} if engine == "ray" else AT_REST)
         plan = rebuild(folder, model, settings, run_code)
         _refuse_changes(folder, manifest, values, plan)
-        if ended and ended.summary.status == "complete" and rounds == ended.summary.rounds:
+        is_done = ended and (ended.summary.status, ended.summary.rounds) == ("complete", rounds)
+        if ended and is_done and not ended.has_cut_files():
             yield None
             return
         if rounds > manifest.forecast.rounds:
             refuse_oversized(plan)
         refuse_unrunnable(plan)
         plan = with_frozen_targets(with_budgets(plan), extended=rounds > manifest.forecast.rounds)
-        session, notes = _continued(folder, plan, manifest, ended)
-        _reopen(
-            folder, session, replace(manifest, data_fingerprint=provenance.data_fingerprint(plan)), values
+        folder = replace(folder, attempt=manifest.attempt + 1)
+        session, untraced, notes = _continued(folder, plan, manifest, ended)
+        manifest = replace(
+            manifest,
+            attempt=folder.attempt,
+            released=untraced,
+            data_fingerprint=provenance.data_fingerprint(plan),
         )
+        _reopen(folder, session, manifest, values)
         for note in notes:
             folder.log("warning", note)
         yield Launch(session, plan.config.runtime, folder, lock)
@@ -89,33 +97,49 @@ def _refuse_changes(folder: RunFolder, manifest: Manifest, values: dict[str, Any
 
 def _continued(
     folder: RunFolder, plan: RunPlan, manifest: Manifest, ended: EndedRun | None
-) -> tuple[Session, list[str]]:
-    """The session, and what its user should know about it."""
+) -> tuple[Session, list[int], list[str]]:
+    """The session, the rounds that were sent if the traces lack any, and what the user should know."""
     session = session_in(folder, plan, _forecast_again(plan, manifest.forecast))
-    progress, reporting = read_progress(folder, session.plan, ended), session.plan.reporting
+    progress, reporting = read_progress(folder, session.plan, manifest, ended), session.plan.reporting
     notes = [f"{gap}, so the run goes through its rounds again" for gap in progress.gaps[:5]]
     if move := move_since(manifest):
         notes.append(f"the last bits may differ from an unbroken run's, as {move}")
     saved = progress.saved if _hold_their_average(progress.saved, reporting.averaged_from) else []
     first_round, recorder = saved[0].round if saved else 0, FolderRecorder(folder)
     summary = ended.summary if ended else None
-    known = [agent.rounds_released for agent in summary.agents] if summary else [None] * len(plan.agents)
-    all_traced = reporting.traced and not manifest.remote and not progress.trace_was_cut
-    limits = most_rounds_released(plan.agents, known, recorder if all_traced else None)
-    released = [min(count, manifest.forecast.rounds) for count in limits]
-    if plan.config.secure and max(released) > first_round:
-        if all_traced and summary and not summary.resumable:  # A copy may have cut a trace that has no seal.
-            traced = map(recorder.traced_rounds, plan.agents)
-            all_traced = all(sent <= held for sent, held in zip(released, traced, strict=True))
-        if not all_traced:
-            _refuse_unchecked_repeats(manifest, plan, first_round)
+    traced = reporting.traced and not manifest.remote and not progress.trace_was_cut
+    released, traced = _released(plan, manifest, summary, recorder if traced else None)
+    if plan.config.secure and not traced and max(released) > first_round:
+        _refuse_unchecked_repeats(
+            manifest, plan, first_round, progress.saved[0].round if progress.saved else 0
+        )
     sent_before = []
     if reporting.remote and reporting.traced:
         tick = first_round * plan.config.algorithm.exchanges
         for path in (folder.trace_file(agent.index) for agent in plan.agents):
             sent_before.append(list(islice(TraceReader(path), tick, None)) if path.is_file() else [])
     pasts = list(map(Past, released, _stated(manifest, summary, folder)))
-    return replace(session, first_round=first_round, saved=saved, sent_before=sent_before, pasts=pasts), notes
+    session = replace(session, first_round=first_round, saved=saved, sent_before=sent_before, pasts=pasts)
+    return session, [] if traced else released, notes
+
+
+def _released(
+    plan: RunPlan, manifest: Manifest, summary: Summary | None, traces: FolderRecorder | None
+) -> tuple[list[int], bool]:
+    """The most rounds that each agent may have sent, and whether the `traces` hold them all."""
+    known = [agent.rounds_released for agent in summary.agents] if summary else [None] * len(plan.agents)
+    earlier = manifest.released or [0] * len(plan.agents)
+    limits = [
+        min(count, manifest.forecast.rounds) for count in most_rounds_released(plan.agents, known, traces)
+    ]
+    released = list(map(max, limits, earlier))
+    if traces is None:
+        return released, False
+    # After a crash, a summary's counts are only upper limits.
+    sent = released if summary and not summary.resumable else earlier
+    return released, all(
+        n == 0 or n <= traces.traced_rounds(agent) for n, agent in zip(sent, plan.agents, strict=True)
+    )
 
 
 def _hold_their_average(saved: list[SavedAgent], averaged_from: int | None) -> bool:
@@ -156,6 +180,7 @@ def _reopen(folder: RunFolder, session: Session, manifest: Manifest, values: dic
         started=time.time(),
         launcher_pid=os.getpid(),
         host=platform.node(),
+        engine=plan.engine,
         earlier_rounds=values["rounds"],
         remote=manifest.remote or plan.reporting.remote,
         versions=provenance.versions(),
@@ -178,7 +203,7 @@ def _reopen(folder: RunFolder, session: Session, manifest: Manifest, values: dic
     folder.log("info", f"resumed from round {session.first_round:,}", event="resumed")
 
 
-def _refuse_unchecked_repeats(manifest: Manifest, plan: RunPlan, first_round: int) -> None:
+def _refuse_unchecked_repeats(manifest: Manifest, plan: RunPlan, first_round: int, checkpointed: int) -> None:
     """Rounds that no trace holds are sent again on trust. The same noise on another gradient would cancel."""
     config = plan.config
     if move := move_since(manifest):
@@ -191,7 +216,13 @@ def _refuse_unchecked_repeats(manifest: Manifest, plan: RunPlan, first_round: in
         doubt = "its code from outside may have changed"
     else:
         return
-    raise InputError(
+    message = (
         f"this `secure` run may have sent rounds that no trace holds, and {doubt}; "
         "sending them again could leak"
     )
+    if checkpointed > first_round:
+        enough = math.ceil((checkpointed + 1) / (1 - config.monitor.average))
+        message += (
+            f". Its average would start before the checkpoint; with --rounds {enough} or more it does not"
+        )
+    raise InputError(message)

@@ -18,7 +18,7 @@ from ldpnet.store.divergence import Divergence
 from ldpnet.store.files import FORMAT, Json, plain, read_json
 from ldpnet.store.folder import RunFolder
 from ldpnet.store.parsing import parse
-from ldpnet.store.seals import Seal
+from ldpnet.store.seals import Outdated, Seal
 
 Status = Literal["complete", "interrupted", "failed"]
 # How the caveats that uncover a run begin, in the files that have no `guarantee` and so no kinds.
@@ -91,12 +91,16 @@ class Manifest:
     `versions` and `processor` are those of the rounds from `moved_at` on. It was `remote` if an attempt ran
     on Ray. `stated` is the largest loss that an earlier attempt gave each agent, and `exposed` are those that
     failed in a way that a record may have caused. `sources` are the digests of the files that its config
-    names, and `files` the seals of those that it wrote once, at its start.
+    names, and `files` the seals of those that it wrote once, at its start. `engine` is that of the last
+    attempt, and `released` are the rounds that earlier ones may have sent though no trace holds them.
     """
 
     forecast: Forecast
     run: str | None = None
     trace_tag: str | None = None
+    attempt: int = 0
+    engine: str | None = None
+    released: list[int] = field(default_factory=list)
     started: float
     host: str | None = None
     launcher_pid: int = 0
@@ -203,6 +207,7 @@ class Summary(Scores):
     guarantee: Guarantee = field(default_factory=Guarantee)
     agents: list[AgentSummary]
     run: str | None = None
+    attempt: int = 0
     files: dict[str, Seal] = field(default_factory=dict)
 
     def as_json(self) -> Json:
@@ -214,6 +219,8 @@ class Summary(Scores):
         summary = parse(cls, stored, path)
         if (summary.run, len(summary.agents)) != (folder.run, folder.agents):
             raise InputError(f"{path} and {folder.manifest.name} do not belong to the same run")
+        if summary.attempt < folder.attempt:  # Its δ leaves out what was sent since.
+            raise Outdated(f"{path} is from an earlier attempt; the last is still going on, or was killed")
         if _has_guarantee(stored, path):
             return summary
         return replace(summary, guarantee=_guarantee_beside(stored, path, _honest_losses(summary.agents)))

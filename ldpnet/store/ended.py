@@ -7,7 +7,7 @@ from ldpnet.errors import InputError
 from ldpnet.store.documents import Summary
 from ldpnet.store.folder import RunFolder
 from ldpnet.store.metrics import Evaluation, MetricsReader
-from ldpnet.store.seals import Foreign, Incomplete, Seals
+from ldpnet.store.seals import Foreign, Incomplete, Outdated, Seals, noted_in
 from ldpnet.store.states import States, read_states
 
 
@@ -23,7 +23,19 @@ class EndedRun:
 
     @classmethod
     def of(cls, folder: RunFolder) -> Self | None:
-        return cls(folder) if folder.summary.exists() else None
+        try:
+            return cls(folder) if folder.summary.exists() else None
+        except Outdated:
+            return None
+
+    def has_cut_files(self) -> bool:
+        """Among those that a resumption makes again. Some may have been left out on purpose."""
+        folder, cut = self.folder, list[str]()
+        for path in folder.sealed_files():
+            if path not in (folder.config, folder.log_file) and path.exists():
+                with noted_in(cut):
+                    self.check(path)
+        return bool(cut)
 
     def evaluations(self) -> list[Evaluation]:
         evaluations = MetricsReader(self.folder.metrics, len(self.summary.agents)).read()

@@ -43,12 +43,16 @@ def claim_folder(out: Path | None, stem: str) -> Path:
 
 @dataclass(frozen=True)
 class RunFolder:
-    """Its private files name the `run`, and its traces the `trace_tag`. The first release had neither."""
+    """Its private files name the `run`, and its traces the `trace_tag`. The first release had neither.
+
+    Each resumption is another `attempt`.
+    """
 
     path: Path
     run: str | None = None
     trace_tag: str | None = None
     agents: int = 0
+    attempt: int = 0
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -59,9 +63,10 @@ class RunFolder:
             if file.exists() and not file.is_file():  # To read a pipe is to wait for ever.
                 raise InputError(f"{file} is not a regular file")
         stored = read_json(folder.manifest)
-        if not isinstance(agents := stored.get("agents"), list):
-            raise InputError(f"{folder.manifest} is not ldpnet's, or is damaged: it has no agents")
-        return cls(path, stored.get("run"), stored.get("trace_tag"), len(agents))
+        agents, attempt = stored.get("agents"), stored.get("attempt", 0)
+        if not isinstance(agents, list) or not isinstance(attempt, int):
+            raise InputError(f"{folder.manifest} is not ldpnet's, or is damaged")
+        return cls(path, stored.get("run"), stored.get("trace_tag"), len(agents), attempt)
 
     @property
     def manifest(self) -> Path:

@@ -91,7 +91,7 @@ class Follower:
         Where the lock cannot tell, only a long silence does. No clock of another host is trusted.
         """
         held = is_held(self.folder.lock)
-        if held or self.folder.summary.exists():
+        if held or EndedRun.of(self.folder):
             return False
         if held is False and not self.other_host:
             return True

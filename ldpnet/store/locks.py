@@ -35,8 +35,12 @@ def _try_lock(descriptor: int, shared: bool = False) -> bool | None:
 @contextmanager
 def holding(lock: Path, patience: float, refusal: str) -> Iterator[int]:
     """Gives a descriptor. The lock lasts until every process that was handed it has ended."""
-    lock.parent.mkdir(mode=0o700, exist_ok=True)
-    with lock.open("ab") as file:
+    try:
+        lock.parent.mkdir(mode=0o700, exist_ok=True)
+        file = lock.open("ab")
+    except OSError as error:
+        raise InputError(f"cannot write to {lock.parent.parent}: {error.strerror}") from error
+    with file:
         deadline = time.monotonic() + patience
         while _try_lock(file.fileno()) is False:
             if time.monotonic() >= deadline:

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from ldpnet.agents.plan import AgentPlan
 from ldpnet.agents.saved import SavedAgent
 from ldpnet.errors import InputError
 from ldpnet.planning.monitoring import MonitorPlan
 from ldpnet.store.checkpoint import Checkpoint, read_checkpoint
+from ldpnet.store.documents import Manifest
 from ldpnet.store.ended import EndedRun
 from ldpnet.store.folder import RunFolder
 from ldpnet.store.metrics import MetricsReader
@@ -22,7 +24,9 @@ class Progress:
     trace_was_cut: bool
 
 
-def read_progress(folder: RunFolder, plan: MonitorPlan, ended: EndedRun | None) -> Progress:
+def read_progress(
+    folder: RunFolder, plan: MonitorPlan, manifest: Manifest, ended: EndedRun | None
+) -> Progress:
     """What is cut short can be made again from round 0. What is another run's is refused, and so kept."""
     checkpoint, gaps, trace_gaps = Checkpoint([], None), list[str](), list[str]()
     with noted_in(gaps):
@@ -31,9 +35,14 @@ def read_progress(folder: RunFolder, plan: MonitorPlan, ended: EndedRun | None) 
         _check_metrics(folder, plan, checkpoint, ended)
     with noted_in(gaps):
         _check_states(folder, plan, checkpoint)
+    evaluated = max((own.round for own in MetricsReader(folder.metrics, folder.agents).read()), default=0)
     for agent in plan.agents if plan.reporting.traced else ():
         with noted_in(trace_gaps):
-            _check_trace(folder, agent.index, checkpoint.round * agent.algorithm.exchanges, ended)
+            held = _traced_rounds(folder, agent, checkpoint, ended)
+            # The other engines write a trace later than they send or report.
+            shown = evaluated if manifest.engine == "processes" or held is None else 0
+            if (held or 0) < max(checkpoint.round, shown):
+                raise Incomplete(f"{folder.trace_file(agent.index)} lacks rounds that the run has sent")
     gaps += trace_gaps
     return Progress([] if gaps else checkpoint.agents, gaps, bool(trace_gaps))
 
@@ -57,19 +66,19 @@ def _check_states(folder: RunFolder, plan: MonitorPlan, checkpoint: Checkpoint) 
         raise Incomplete(f"{folder.states} ends before the checkpoint")
 
 
-def _check_trace(folder: RunFolder, index: int, needed: int, ended: EndedRun | None) -> None:
-    path = folder.trace_file(index)
-    if not path.is_file():
-        if needed:
-            raise InputError(f"{path} is gone, so nothing shows what this agent has sent")
-        if ended:
-            ended.check(path)
-        return
-    reader = folder.read_trace(index)
-    held = sum(1 for _ in reader)
-    if reader.damaged:
-        raise InputError(f"{reader.flaw}; going on would cut off what follows")
+def _traced_rounds(
+    folder: RunFolder, agent: AgentPlan, checkpoint: Checkpoint, ended: EndedRun | None
+) -> int | None:
+    """Whole rounds; None if the trace has not even a header."""
+    path, held = folder.trace_file(agent.index), None
+    if path.is_file():
+        reader = folder.read_trace(agent.index)
+        exchanges = sum(1 for _ in reader)
+        if reader.damaged:
+            raise InputError(f"{reader.flaw}; going on would cut off what follows")
+        held = exchanges // agent.algorithm.exchanges if reader.header else None
+    elif checkpoint.round:
+        raise InputError(f"{path} is gone, so nothing shows what this agent has sent")
     if ended:
         ended.check(path)
-    if held < needed:
-        raise Incomplete(f"{path} ends before the checkpoint")
+    return held

@@ -91,7 +91,9 @@ class FolderRecorder(Recorder):
                 write_json(path, model.as_json(), None)
         folder = self._folder
         files = seal(folder.path, folder.sealed_files())
-        write_json(folder.summary, replace(summary, run=folder.run, files=files).as_json())
+        write_json(
+            folder.summary, replace(summary, run=folder.run, attempt=folder.attempt, files=files).as_json()
+        )
 
     def as_it_arrived(self, plan: AgentPlan) -> Timetable:
         return as_it_arrived(plan, self._folder)

@@ -20,6 +20,10 @@ class Incomplete(InputError):
     """A stored file is missing, or can be read only in part."""
 
 
+class Outdated(InputError):
+    """A summary that a resumption has superseded, as a copy over an older copy leaves it."""
+
+
 class Foreign(InputError):
     def __init__(self, path: Path) -> None:
         super().__init__(

@@ -9,6 +9,8 @@ import pytest
 from support import ROOT, SMALL, invoke, trace_bytes, write_config
 
 import ldpnet
+from ldpnet.runtime.resume import resumed_run
+from ldpnet.store.folder import RunFolder
 
 CONFIG = {
     "rounds": 12,
@@ -129,8 +131,7 @@ def test_a_killed_run_makes_a_cut_file_again(run, name):
 def test_rounds_that_a_cut_trace_has_lost_are_not_sent_again_on_trust(run):
     (run / "summary.json").unlink()
     cut(run, "trace/agent-00000.trace")
-    manifest = json.loads((run / "run.json").read_text())
-    (run / "run.json").write_text(json.dumps(manifest | {"processor": "another"}))
+    elsewhere(run)
     with pytest.raises(ldpnet.InputError, match="could leak"):
         ldpnet.resume(run)
 
@@ -201,3 +202,54 @@ def test_the_memory_of_verify_does_not_grow_with_the_rounds(tmp_path, monkeypatc
     finally:
         tracemalloc.stop()
     assert used[4148] <= used[2100] + 10
+
+
+def elsewhere(run):
+    manifest = json.loads((run / "run.json").read_text())
+    (run / "run.json").write_text(json.dumps(manifest | {"processor": "another"}))
+
+
+def test_rounds_that_only_the_metrics_show_are_not_sent_again_on_trust(run):
+    shutil.rmtree(run / "trace")
+    for name in ("summary.json", "private/checkpoint.records"):
+        (run / name).unlink()
+    elsewhere(run)
+    with pytest.raises(ldpnet.InputError, match="could leak"):
+        ldpnet.resume(run)
+
+
+def test_a_resumption_that_never_began_remembers_that_the_trace_was_cut(run):
+    cut(run, "trace/agent-00000.trace")
+    with resumed_run(RunFolder.open(run), 15):
+        pass
+    elsewhere(run)
+    with pytest.raises(ldpnet.InputError, match="could leak"):
+        ldpnet.resume(run)
+
+
+def test_the_summary_of_an_earlier_attempt_states_no_delta(run):
+    earlier = (run / "summary.json").read_bytes()
+    longer = ldpnet.resume(run, rounds=20)
+    (run / "summary.json").write_bytes(earlier)
+    with pytest.raises(ldpnet.InputError, match="earlier attempt"):
+        ldpnet.load(run)
+    assert "was killed" in on(run, "watch").stderr
+    assert "δ may be larger" in on(run, "replay --speed 0").stderr
+    assert ldpnet.resume(run).delta == pytest.approx(longer.delta)
+
+
+@pytest.mark.parametrize("name", ["metrics.csv", "model.json", "trace/agent-00001.trace"])
+def test_resuming_a_complete_run_mends_it(run, name):
+    whole, model = ldpnet.load(run), json.loads((run / "model.json").read_text())
+    cut(run, name)
+    assert ldpnet.resume(run).rounds.tolist() == whole.rounds.tolist()
+    assert (json.loads((run / "model.json").read_text()), ldpnet.verify(run).rounds) == (model, 12)
+
+
+def test_a_secure_average_that_would_repeat_rounds_names_a_total_that_does_not(tmp_path):
+    data = [(np.eye(2), [0, 1])] * 2
+    ldpnet.run(CONFIG, data=data, trace="none", monitor={"average": 0.5}, out=tmp_path)
+    elsewhere(tmp_path)
+    with pytest.raises(ldpnet.InputError, match="--rounds 26 or more"):
+        ldpnet.resume(tmp_path, rounds=16)
+    assert ldpnet.resume(tmp_path, rounds=26).status == "complete"

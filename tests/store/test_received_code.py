@@ -4,6 +4,7 @@ import importlib.util
 import os
 import py_compile
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -196,3 +197,38 @@ def test_a_user_without_a_writable_home_can_resume_in_the_same_script(people):
     (people.folder / "sender/mine.py").write_text(PLUG_IN + "\nhomeless = True\n")
     people.launch(FLOOR)
     assert ldpnet.resume("out", rounds=9).status == "complete"
+
+
+def test_a_studys_workers_import_nothing_from_the_current_folder(people):
+    people.launch({}, "sweep", "--seeds", 1, "--jobs", 1)
+    people.send()
+    (people.folder / "received/out/cells.jsonl").unlink()
+    for name in ("signal", "pickle", "socket"):
+        (people.folder / f"received/{name}.py").write_text("open('imported', 'w').close()")
+    subprocess.run([sys.executable, "-P", "-m", "ldpnet", "resume", "out", "--jobs", "1"], check=True)
+    assert not os.path.exists("imported")
+
+
+def test_a_linked_plug_in_beside_files_that_are_not_python(people):
+    library = people.folder / "sender/library"
+    (library / "numpy").mkdir(parents=True)
+    (library / "numpy/._fork.py").write_bytes(b"\0")
+    (library / "numpy/old.py").write_text("print 'old'")
+    os.rename("mine.py", library / "mine.py")
+    os.symlink(library / "mine.py", "mine.py")
+    people.launch(FLOOR)
+    assert ldpnet.verify("out").ok
+
+
+def test_a_sweep_rests_on_the_files_of_its_points_and_keeps_runs_that_resume(people):
+    over = {"mechanism": ["mine.py:Floor"], "data.file": ["u.csv"]}
+    shutil.copy("t.csv", "u.csv")
+    people.launch({"trace": "full", "sweep": {"seeds": 1, "over": over}}, "sweep", "--jobs", 1)
+    people.send("sender")
+    os.remove("out/cells.jsonl")
+    assert invoke("resume", "out", "--jobs", 1).exit_code == 0
+    assert ldpnet.resume(next((people.folder / "received/out/runs").iterdir()), rounds=8).status == "complete"
+    for name in ("mine.py", "u.csv"):
+        with open(name, "a") as file:
+            file.write("\n")
+        assert f"{name} changed" in invoke("resume", "out", "--run-code").stderr

@@ -20,6 +20,7 @@ from ldpnet.errors import RunError, needing
 from ldpnet.runtime.engines.agent_process import agent_main
 from ldpnet.runtime.engines.commission import Cluster
 from ldpnet.runtime.engines.control import Lifeline
+from ldpnet.runtime.environment import environment
 from ldpnet.runtime.scratch import scratch_folder
 from ldpnet.threads import ONE_BLAS_THREAD
 from ldpnet.transport.site import Site
@@ -33,17 +34,6 @@ NO_TOKEN = (
     "this Ray cluster checks no token, so whoever can reach its ports can run code on it and read the "
     "records; use Ray 2.52 or later, with RAY_AUTH_MODE=token and one RAY_AUTH_TOKEN on every node"
 )
-
-
-@contextlib.contextmanager
-def _environment(changes: dict[str, str]) -> Iterator[None]:
-    before = dict(os.environ)
-    os.environ.update(changes)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
 
 
 def _checks_token() -> bool:
@@ -81,7 +71,8 @@ def connected_to_ray(address: str | None, warn: Callable[[str], None]) -> Iterat
             options = {"address": "local", "include_dashboard": False, "object_store_memory": 1 << 28}
             if len(str(scratch)) <= LONGEST_RAY_FOLDER:
                 options["_temp_dir"] = str(scratch)
-        with _environment(quiet):
+        # Ray's workers import from the current folder, which may be a stranger's.
+        with environment(quiet), contextlib.chdir(scratch):
             with needing("ray", "the `ray` engine"):
                 import ray
             if not address and ray.util.get_node_ip_address() not in ("127.0.0.1", "::1"):
@@ -116,7 +107,7 @@ class Berth:
 
         self._ours, theirs = multiprocessing.Pipe()
         own = replace(start.site, host=ray.util.get_node_ip_address())
-        start = start._replace(connection=theirs, site=own, import_path=sys.path)
+        start = start._replace(connection=theirs, site=own, import_path=[*sys.path, *start.import_path])
         threading.Thread(target=agent_main, args=(start,), daemon=True).start()
         return os.getpid(), own.host
 
