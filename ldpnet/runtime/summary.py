@@ -12,6 +12,7 @@ from ldpnet.agents.plan import AgentPlan
 from ldpnet.planning.outlook import AgentForecast
 from ldpnet.runtime.session import Ending, Session
 from ldpnet.store.documents import AgentSummary, Scores, Summary
+from ldpnet.store.follow import exposed_agents
 from ldpnet.store.metrics import COUNTS, Evaluation
 from ldpnet.store.recorder import Recorder
 
@@ -77,7 +78,8 @@ def summarize(
         for name in (*MEASURES, *plan.added_metrics)
     }
     agents, tallies, floors = [], list(tallies), shown_losses(latest, plan.forecast.agents)
-    for index in ending.exposed:
+    logged = exposed_agents(session.folder) if session.folder else []
+    for index in (*ending.exposed, *logged):
         floors[index] = EXPOSED
     for index, agent in enumerate(plan.agents):
         rounds = max(limits[index], latest.round, session.past(index).released)
