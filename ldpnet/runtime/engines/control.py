@@ -84,7 +84,8 @@ class Control:
             self._connection.send_bytes(messages.encode(message))
 
     def fail(self, error: Exception) -> None:
-        traceback.print_exception(error)
+        with contextlib.suppress(OSError):  # A full disk must not keep the failure from the supervisor.
+            traceback.print_exception(error)
         if isinstance(error, AgentError):
             self.say(Failed(self.round, error.cause, error.revealing, resumable=False))
         else:

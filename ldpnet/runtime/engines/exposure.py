@@ -1,5 +1,5 @@
-"""A failure that a record may have caused voids an agent's δ. It is also put in the log, where the launcher
-or a resumption finds it if the supervisor or the monitor is lost before the summary."""
+"""A failure that a record may have caused voids an agent's δ. It is put in the log at once, where every
+summary and resumption finds it, whichever process is lost meanwhile."""
 
 from ldpnet.store.folder import EXPOSED_EVENT, RunFolder
 

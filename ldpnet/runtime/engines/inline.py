@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from ldpnet.errors import AgentError, Cancelled
 from ldpnet.runtime.accountant import Worked
+from ldpnet.runtime.engines.exposure import note_exposure
 from ldpnet.runtime.loop import RoundLoop
 from ldpnet.runtime.monitor import Monitor
 from ldpnet.runtime.session import Ending, Session
@@ -58,6 +59,8 @@ def _run(sessions: Sequence[Session], stop: StopRequest) -> list[tuple[Summary, 
         ending = Ending("interrupted")
     except AgentError as error:
         if folder:
+            if error.revealing:
+                note_exposure(folder, error.agent)
             folder.output.write_text(traceback.format_exc(), encoding="utf-8")
         exposed = [error.agent] if error.revealing else []
         ending = Ending("failed", error.cause, error.agent, error.round, exposed=exposed)
