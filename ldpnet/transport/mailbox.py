@@ -45,6 +45,8 @@ class Mailbox:
         self._lead = first.rounds * group.exchanges if lenient else first.agents
         self._read = read_frame if group.largest_payload is None else self._screened
         self._held: dict[int, dict[Link, _Letter]] = defaultdict(dict)
+        # Rows that hold a hostile frame. It counts on delivery: an early one comes again on resuming.
+        self._spoiled: dict[int, list[int]] = defaultdict(list)
         # For each link, by a part's channel and length.
         self._edges: dict[Link, dict[tuple[int, int], _Edge]] = {}
         self._arrivals: dict[Inbox, Arrival] = {}
@@ -117,6 +119,8 @@ class Mailbox:
                 is_repeat = lead < 0 or link in self._held.get(empty.round, ())
                 if not is_repeat and lead <= self._lead:
                     self._held[empty.round][link] = []
+                    self._spoiled[empty.round].append(row)
+                    continue
             if not (is_repeat and self.expects_repeats):
                 self.malformed[row] += 1
 
@@ -131,6 +135,8 @@ class Mailbox:
         """Hand this exchange's frames to the group."""
         group = self._group
         letters = self._held.pop(group.tick, {}).values()
+        for row in self._spoiled.pop(group.tick, ()):
+            self.malformed[row] += 1
         arrivals, unfilled = self._stages.get(group.stage) or self._open_stage()
         for letter in letters:
             unfilled -= len(letter)

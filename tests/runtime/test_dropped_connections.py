@@ -3,14 +3,18 @@
 import json
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 from flaky_network import flaky_environment
-from support import SMALL, Launched, assert_delta_covers_the_trace, trace_bytes
+from support import SMALL, Launched, assert_delta_covers_the_trace, plan_of, trace_bytes
 
 import ldpnet
+from ldpnet.agents.group import Group
 from ldpnet.runtime.engines.health import Vitals
 from ldpnet.runtime.engines.repairs import Repairs
+from ldpnet.transport.mailbox import Mailbox
+from ldpnet.transport.wire import encode, pack_part
 
 TCP = {"transport": "tcp"}
 PLAIN = SMALL | {"rounds": 300, "runtime": TCP}
@@ -75,6 +79,21 @@ def test_a_link_that_stays_down_ends_the_run_with_a_name(tmp_path, link, message
     assert ending(ldpnet.resume(run.out).folder) == ending(
         ldpnet.run(PLAIN, engine="inline", out=tmp_path / "clean").folder
     )
+
+
+def test_a_hostile_frame_counts_once_and_in_its_own_round():
+    """A checkpoint that counted it on arrival would have it counted again after resuming."""
+    hub = Group([plan_of(HOSTILE).agents[0]])
+    mailbox, counts = Mailbox(hub), []
+    mailbox.expects_repeats = True
+    early = encode(3, 1, [pack_part(0, None, np.full(2, np.nan))])
+    for _ in range(3):
+        hub.release()
+        mailbox.accept(early)
+        mailbox.deliver()
+        hub.advance()
+        counts.append(hub.counters["malformed"].item())
+    assert counts == [0, 1, 1]
 
 
 def seconds_of_requests(sender, receiver, monitor):
