@@ -12,11 +12,23 @@ import socket
 import stat
 import sys
 import tempfile
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
 PREFIX = "ldpnet-"
+_markers: weakref.WeakSet[IO[bytes]] = weakref.WeakSet()
+
+
+def _let_go() -> None:
+    """A forked child would otherwise keep the folders of a dead maker from being swept."""
+    for marker in _markers:
+        marker.close()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_let_go)
 
 
 @contextlib.contextmanager
@@ -26,19 +38,21 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent), "in")
     try:
         with _marker(folder.parent).open("wb", buffering=0) as marker:
+            _markers.add(marker)
             with contextlib.suppress(OSError):  # Where there are no locks it stays empty, and is never swept.
                 _lock(marker)
                 marker.write(b"locked")
             folder.mkdir(mode=0o700)
             yield folder
     finally:
-        remove_scratch(folder)
+        _remove(folder)
 
 
-def remove_scratch(folder: Path) -> None:
-    """Of a folder that `scratch_folder` gave. The marker goes last, in case this is cut short."""
+def _remove(folder: Path) -> None:
+    """The marker goes last, so that a later sweep takes what a kill or a late writer leaves."""
     shutil.rmtree(folder, ignore_errors=True)
-    shutil.rmtree(folder.parent, ignore_errors=True)
+    if not os.path.lexists(folder):
+        shutil.rmtree(folder.parent, ignore_errors=True)
 
 
 def sweep_scratch(parent: Path | None = None) -> None:
@@ -47,7 +61,7 @@ def sweep_scratch(parent: Path | None = None) -> None:
         with contextlib.suppress(OSError):
             if _is_ours(home) and _marker(home).stat().st_size:
                 _take_over(_marker(home))
-                remove_scratch(home / "in")
+                _remove(home / "in")
 
 
 def _marker(home: Path) -> Path:

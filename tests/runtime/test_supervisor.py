@@ -1,6 +1,7 @@
 """A supervisor that is stopped, a suspension that is none of its fault, and what a kill leaves behind."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from support import (
     assert_delta_covers_the_trace,
     eventually,
     is_alive,
+    summary_of,
     trace_bytes,
     write_config,
 )
@@ -166,6 +168,49 @@ def test_the_next_run_clears_up_after_one_that_was_killed_whole(tmp_path, tempor
     assert home.exists()
     subprocess.run([*COMMAND, "run", write_config(tmp_path, SMALL), "--out", tmp_path / "next"], check=True)
     assert list(temporary.iterdir()) == []
+
+
+def test_a_sweep_spares_the_sockets_of_agents_that_outlive_their_launcher(tmp_path, temporary):
+    with Launched(tmp_path, LONG | {"runtime": {"stall_timeout": 60}}) as run:
+        started = run.under_way()
+        late = psutil.Process(started["pids"][0])
+        late.suspend()  # The others wait for it before they stop.
+    sweep_scratch(temporary)
+    present = [os.path.exists(address.removeprefix("ipc://")) for address in started["addresses"]]
+    late.resume()
+    run.assert_nothing_left()
+    assert (present, summary_of(run.out)["status"]) == ([True] * 5, "interrupted")
+
+
+def test_a_folder_that_is_written_to_as_it_is_removed_can_still_be_swept(tmp_path, monkeypatch):
+    remove = shutil.rmtree
+
+    def remove_beside_a_writer(path, **options):
+        remove(path, **options)
+        folder.mkdir(parents=True)
+        (folder / "model.json").touch()
+
+    with monkeypatch.context() as patch, scratch_folder(tmp_path) as folder:
+        patch.setattr(shutil, "rmtree", remove_beside_a_writer)
+    sweep_scratch(tmp_path)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_forked_child_does_not_keep_the_folder_of_a_dead_maker(tmp_path):
+    script = f"""
+import os, sys
+from ldpnet.runtime.scratch import scratch_folder
+with scratch_folder({str(tmp_path)!r}):
+    if not os.fork():
+        print("forked", flush=True)
+        sys.stdin.read()
+    os._exit(0)
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as maker:
+        assert (maker.stdout.readline(), maker.wait(60)) == (b"forked\n", 0)
+        sweep_scratch(tmp_path)
+        assert list(tmp_path.iterdir()) == []
 
 
 def test_a_sweep_spares_the_living_and_whatever_only_has_the_name(tmp_path):

@@ -1,6 +1,7 @@
 """What the launcher hands to the supervisor."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from ldpnet.arrays import AgentName
 from ldpnet.store.folder import RunFolder
@@ -30,6 +31,7 @@ class Commission:
     rounds: int
     folder: RunFolder
     site: Site
+    ipc_parent: Path | None
     cluster: Cluster | None
     import_path: list[str]
     python_path: str

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import threading
-from dataclasses import replace
+from pathlib import Path
 from typing import IO
 
 import cloudpickle
@@ -17,7 +17,7 @@ from ldpnet.errors import RunError
 from ldpnet.runtime.engines.commission import EXPLAINED, Cluster, Commission
 from ldpnet.runtime.engines.family import process_family
 from ldpnet.runtime.engines.health import TICK_SECONDS, Stillness, WakingClock
-from ldpnet.runtime.scratch import scratch_folder, sweep_scratch
+from ldpnet.runtime.scratch import sweep_scratch
 from ldpnet.runtime.session import Ending, Session
 from ldpnet.runtime.signals import StopRequest
 from ldpnet.store.folder import RunFolder
@@ -34,13 +34,11 @@ def run_processes(session: Session, options: RuntimeOptions, stop: StopRequest, 
     parent = ipc_parent() if wants_ipc else None
     if options.transport == "ipc" and parent is None:
         raise RunError("this system has no ipc transport; use runtime.transport: tcp")
-    commission = _commission(session, session.folder, options)
-    with scratch_folder(parent) if parent else contextlib.nullcontext() as ipc_folder:
-        site = replace(commission.site, ipc_folder=ipc_folder)
-        cause = _supervise(replace(commission, site=site), stop, lock)
-    sweep_scratch()  # The supervisor's, if that was killed.
-    exposed = [] if session.folder.summary.exists() else exposed_agents(session.folder)
-    return Ending("failed", cause, resumable=not exposed, exposed=exposed)
+    try:
+        cause = _supervise(_commission(session, session.folder, options, parent), stop, lock)
+    finally:
+        sweep_scratch(ipc_parent())  # The supervisor's, if that was killed.
+    return Ending("failed", cause, resumable=not exposed_agents(session.folder))
 
 
 def _last_words(folder: RunFolder, status: int) -> str:
@@ -52,7 +50,9 @@ def _last_words(folder: RunFolder, status: int) -> str:
     return f"the supervisor process ended unexpectedly{': ' + lines[-1] if lines else ''}"
 
 
-def _commission(session: Session, folder: RunFolder, options: RuntimeOptions) -> Commission:
+def _commission(
+    session: Session, folder: RunFolder, options: RuntimeOptions, parent: Path | None
+) -> Commission:
     try:
         pickled = [cloudpickle.dumps(part) for part in (session.for_monitor(), *session.starts())]
     except Exception as error:
@@ -70,6 +70,7 @@ def _commission(session: Session, folder: RunFolder, options: RuntimeOptions) ->
         rounds=session.plan.agents[0].rounds,
         folder=folder,
         site=Site(keys=new_keys() if options.curve == "always" else None),
+        ipc_parent=parent,
         cluster=Cluster(options.ray_address, options.curve) if options.engine == "ray" else None,
         import_path=[os.path.abspath(entry) for entry in sys.path],
         python_path=os.environ.get("PYTHONPATH", ""),

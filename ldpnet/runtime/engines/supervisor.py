@@ -21,7 +21,7 @@ from ldpnet.runtime.engines.commission import EXPLAINED, Commission
 from ldpnet.runtime.engines.control import signal_when_orphaned
 from ldpnet.runtime.engines.limits import raise_descriptor_limit
 from ldpnet.runtime.engines.supervision import Supervision
-from ldpnet.runtime.scratch import remove_scratch, sweep_scratch
+from ldpnet.runtime.scratch import scratch_folder, sweep_scratch
 
 # Each forked agent would otherwise load these for itself.
 PRELOADED = (
@@ -47,6 +47,10 @@ def _carry_out(commission: Commission) -> None:
     # waits while another thread reads from it.
     lifeline = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    if commission.ipc_parent:
+        # Made here, as the agents may outlive the launcher but never this process.
+        with scratch_folder(commission.ipc_parent) as folder:
+            return _supervise(replace(commission, site=replace(commission.site, ipc_folder=folder)), lifeline)
     if commission.cluster is None:
         return _supervise(commission, lifeline)
     from ldpnet.runtime.engines.cluster import connected_to_ray, site_for
@@ -86,8 +90,6 @@ def _supervise(commission: Commission, lifeline: int, ray: Any = None) -> None:
         supervision.supervise()
     finally:
         children.reap()
-        if commission.site.ipc_folder:
-            remove_scratch(commission.site.ipc_folder)
     if supervision.monitor_failure:
         _exit_saying(supervision.monitor_failure)
 
