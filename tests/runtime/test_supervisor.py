@@ -114,6 +114,20 @@ def test_a_failure_that_a_record_caused_voids_delta_without_a_supervisor_too(tmp
     assert [agent["delta"] == 1 for agent in summary["agents"]] == [False, False, False, True, False]
 
 
+def test_an_agent_that_dies_again_before_it_has_read_its_work_holds_nobody_up(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, sys\nif '--multiprocessing-fork' in sys.orig_argv:\n    os._exit(7)\n"
+    )
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    # These data are more than a pipe holds.
+    config = LONG | {"data": "digits", "model": {"kind": "softmax", "clip": 1}}
+    config["runtime"] = {"on_crash": "restart", "start_method": "fork"}
+    with Launched(tmp_path, config, env=environment) as run:
+        os.kill(run.under_way()["pids"][2], signal.SIGKILL)
+        summary = run.finish()[2]
+    assert (summary["failed_agent"], "exit status 7" in summary["error"]) == (2, True)
+
+
 def test_a_run_outlasts_the_sleep_of_its_machine(tmp_path):
     with Launched(tmp_path, LONG) as run:
         run.under_way()

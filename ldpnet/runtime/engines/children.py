@@ -18,6 +18,7 @@ from ldpnet.runtime.engines.forking import Forked
 from ldpnet.runtime.engines.health import Vitals
 from ldpnet.runtime.engines.messages import Exit, Message
 from ldpnet.runtime.engines.monitor_process import monitor_main
+from ldpnet.runtime.engines.spawning import spawn
 
 BEAT_SECONDS = 0.5
 LISTENER_STACK_BYTES = 1 << 19
@@ -109,8 +110,7 @@ class Children:
             process = Forked(lambda: main(lifeline))
             theirs.close()
         else:
-            process = context.Process(target=main, args=(lifeline,), name=label)
-            process.start()
+            process = spawn(context, main, lifeline, label)
             theirs.close()
         return Child(process, ours, Vitals(label, process.pid), restarts=restarts)
 

@@ -3,7 +3,7 @@
 import contextlib
 import sys
 
-# Under `spawn` the supervisor holds three for each agent; a hub holds three for each neighbour.
+# Under `spawn` the supervisor holds up to four for each agent; a hub holds three for each neighbour.
 DESCRIPTORS_PER_AGENT = 4
 PLENTY = 1 << 20
 
