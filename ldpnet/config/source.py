@@ -3,6 +3,7 @@
 import copy
 import io
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -21,6 +22,7 @@ MAX_BYTES = 4_000_000
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 20
 _CORE = "tag:yaml.org,2002:"
+_AGENT_NAME = re.compile(r"(.*)\b(?:edges\.\d+\.[01]|agents\.\d+)")
 
 
 @dataclass
@@ -84,7 +86,7 @@ class Source:
             key, equals, text = assignment.partition("=")
             if not equals:
                 raise InputError(f"--set {assignment}: expected KEY=VALUE, such as rounds=100")
-            self.set(key.strip(), parse(text, f"--set {key}")[0], "--set")
+            self.set(key.strip(), parse(text, f"--set {key}", key.strip())[0], "--set")
 
 
 def read_source(path: Path) -> Source:
@@ -105,8 +107,8 @@ def read_source(path: Path) -> Source:
     return Source(values, str(path), Origin(path.absolute().parent), places)
 
 
-def parse(text: str, name: str) -> tuple[Any, dict[str, str]]:
-    """The value of a YAML document, and `name:line` for each of its dotted keys."""
+def parse(text: str, name: str, key: str = "") -> tuple[Any, dict[str, str]]:
+    """The value of a YAML document, which is for `key` if given, and `name:line` for its dotted keys."""
     yaml = YAML(typ="safe", pure=True)
     try:
         root = yaml.compose(text)
@@ -120,7 +122,7 @@ def parse(text: str, name: str) -> tuple[Any, dict[str, str]]:
         raise InputError(f"{name}:{line}: not valid YAML: {problem}") from error
     except (YAMLError, RecursionError, AssertionError) as error:
         raise InputError(f"{name}: not valid YAML: {str(error).splitlines()[0]}") from error
-    walker = _Walker(yaml, name)
+    walker = _Walker(yaml, name, key)
     return (None if root is None else walker.value(root, ())), walker.places
 
 
@@ -136,11 +138,13 @@ def to_yaml(values: object) -> str:
 class _Walker:
     """Builds values itself, to count what aliases expand to and to catch duplicate keys."""
 
-    def __init__(self, yaml: YAML, name: str) -> None:
+    def __init__(self, yaml: YAML, name: str, key: str) -> None:
         self.places: dict[str, str] = {}
         self._yaml = yaml
         self._name = name
+        self._key = key
         self._values = 0
+        self._spellings: dict[tuple[str, float], str] = {}
 
     def _place(self, node: Any) -> str:
         return f"{self._name}:{node.start_mark.line + 1}"
@@ -194,6 +198,11 @@ class _Walker:
             value = getattr(self._yaml.constructor, f"construct_yaml_{kind}")(node)
         except (ValueError, KeyError, IndexError) as error:
             raise self._refuse(node, path, f"'{node.value[:40]}' is not a valid {kind}") from error
+        if kind in ("int", "float") and (agent := _AGENT_NAME.fullmatch(".".join((self._key, *path)))):
+            other = self._spellings.setdefault((agent[1], value), node.value)
+            if other != node.value:
+                cure = "put them in quotes if they are two agents, or spell them alike"
+                raise self._refuse(node, path, f"{other} and {node.value} are the same number; {cure}")
         if kind != "float":
             return value
         if not math.isfinite(value):

@@ -90,7 +90,7 @@ class Edges(GivenGraph):
     @staticmethod
     def _name(value: object, key: str) -> object:
         if type(value) not in (int, str) or value == "":
-            raise SettingError(key, f"an agent is a name or a whole number, not {value!r}")
+            raise SettingError(key, f"an agent is a name or a whole number, not {value!r}; quote a name")
         return value
 
 
