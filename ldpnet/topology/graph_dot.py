@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import accumulate, product
 from typing import Any
 
 import networkx as nx
@@ -12,15 +12,21 @@ import networkx as nx
 from ldpnet.topology.graph_formats import BOTH_WAYS, note, note_other_graphs
 from ldpnet.topology.graphs import MAX_EDGES
 
+# pydot parses what is within braces twice, so each level doubles its time.
+MAX_DEPTH = 8
 DEFAULT_STATEMENTS = ("node", "edge", "graph")
 DIRECTIONS = ("forward", "back", "both", "none")
+BRACES = {"{": 1, "}": -1}
 Attributes = dict[str, str]
 
 
 def read_dot(text: str) -> nx.Graph:
     from pydot.dot_parser import GraphParser
-    from pyparsing import ParseException, c_style_comment
+    from pyparsing import ParseException
 
+    depths = accumulate(BRACES.get(symbol, 0) for symbol in _symbols(text))
+    if text.count("{") > MAX_DEPTH and any(depth > MAX_DEPTH for depth in depths):
+        raise ValueError(f"its braces are nested deeper than the limit of {MAX_DEPTH}; flatten its subgraphs")
     try:
         graphs = GraphParser.parser.parse_string(text, parse_all=True)
     except ParseException as error:
@@ -29,10 +35,7 @@ def read_dot(text: str) -> nx.Graph:
     directed = root["type"] == "digraph"
     # pydot takes either operator in either kind of graph, and forgets which it was.
     wrong = "--" if directed else "->"
-    operators = (
-        c_style_comment | GraphParser.singleLineComment | GraphParser.ID
-    ).suppress() | GraphParser.edgeop
-    if wrong in text and len(graphs) == 1 and [wrong] in operators.search_string(text).as_list():
+    if wrong in text and len(graphs) == 1 and wrong in _symbols(text):
         raise ValueError(f"a {root['type']} cannot have `{wrong}`; write `->` in a digraph, `--` in a graph")
     edges = _Edges(directed, root["strict"])
     edges.read(root, {})
@@ -50,6 +53,16 @@ def read_dot(text: str) -> nx.Graph:
             note(graph, BOTH_WAYS)
     note_other_graphs(graph, len(graphs))
     return graph
+
+
+def _symbols(text: str) -> Iterator[str]:
+    """The braces and edge operators that are not within a comment, quotes or an HTML label."""
+    from pydot.dot_parser import GraphParser
+    from pyparsing import c_style_comment, one_of
+
+    skipped = c_style_comment | GraphParser.singleLineComment | GraphParser.ID
+    for found, _, _ in (skipped.suppress() | one_of("{ } -- ->")).scan_string(text):
+        yield from found
 
 
 def _name(identifier: str) -> str:

@@ -156,6 +156,12 @@ def test_graphml_default_weight_reaches_both_directions(read, scope):
     assert nx.to_numpy_array(graph) == pytest.approx(np.array([[0, 1, 0], [1, 0, 4], [0, 4, 0]]) / 8)
 
 
+def test_only_the_braces_of_subgraphs_count_as_depth(read):
+    many = "{" * 9
+    text = f'digraph {{ a [label="{many}"]; b [label=<{many}>] /* {many} */ ' + "{" * 7 + "a -> b" + "}" * 8
+    assert arcs(read(text)) == "ab"
+
+
 def test_a_second_graph_is_mentioned(read):
     assert "first of the file's 2 graphs" in read("digraph { a -> b } digraph { c -> d }").graph["notes"][0]
 
@@ -168,6 +174,7 @@ def test_a_second_graph_is_mentioned(read):
         ("<graphml>" + "<a>" * 200, "nested deeper"),
         (GRAPHML.format("", "directed", '<edge source="a"/>'), "lacks its source or its target"),
         (GRAPHML.format("", "directed", '<node id="a "/>'), "look the same"),
+        ("digraph " + "{" * 60 + "a -> b" + "}" * 60, "nested deeper than the limit of 8"),
         ("graph { a -> b }", "a graph cannot have `->`"),
         ("digraph { a -> b [dir=up] }", "dir=up"),
         (MARKET + "coordinate real general\n2000000000 2000000000 1\n1 2 1\n", "above the limit"),
