@@ -10,7 +10,7 @@ from scipy import sparse
 from ldpnet.errors import InputError, listing
 from ldpnet.files.cells import name_key
 from ldpnet.options import MAX_AGENTS
-from ldpnet.topology.graph_sniffing import RECEIVERS, SENDERS
+from ldpnet.topology.graph_sniffing import end_columns
 from ldpnet.topology.graphs import MAX_EDGES
 
 
@@ -28,13 +28,12 @@ def from_array(array: Any) -> nx.Graph:
     frame = array if isinstance(array, pd.DataFrame) else pd.DataFrame(np.asarray(array))
     rows, columns = frame.shape
     titles = [name_key(title) for title in frame.columns]
-    ends = [title for known in (SENDERS, RECEIVERS) for title in titles if title in known]
     numbered = list(frame.columns) == list(range(columns))
     labels = {str(label): label for label in frame.columns}
     if rows == columns and not numbered and sorted(labels) == sorted(map(str, frame.index)):
         return _from_matrix(frame[[labels[str(label)] for label in frame.index]], list(frame.index))
-    if len(ends) == 2 and ends[0] in SENDERS and ends[1] in RECEIVERS:
-        return _from_edges(frame, titles.index(ends[0]), titles.index(ends[1]), titles)
+    if ends := end_columns(titles):
+        return _from_edges(frame, *ends, titles)
     if rows == columns and "weight" not in titles:
         return _from_square(frame)
     if columns == 2 or (columns == 3 and (numbered or titles[2] == "weight")):

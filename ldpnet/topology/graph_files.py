@@ -14,12 +14,14 @@ from ldpnet.files.cells import parse_number, tidy
 from ldpnet.files.opening import Content, read_content
 from ldpnet.topology import graph_formats as formats
 from ldpnet.topology.graph_dot import read_dot
-from ldpnet.topology.graph_sniffing import SUFFIXES, format_of
+from ldpnet.topology.graph_sniffing import format_of
 from ldpnet.topology.graph_tables import read_graph_table
 from ldpnet.topology.graph_xml import read_gexf, read_graphml
 from ldpnet.topology.graphs import MAX_EDGES, GivenGraph, is_mixing_weight
 
 MAX_BYTES = 256 << 20
+SUFFIXES = {f".{kind}": kind for kind in ("graphml", "gexf", "gml", "dot", "mtx", "json", "adjlist")}
+SUFFIXES[".gv"] = "dot"
 # XML names its own encoding, so these get the bytes.
 XML_READERS = {"graphml": read_graphml, "gexf": read_gexf}
 TEXT_READERS = {

@@ -7,7 +7,7 @@ from pathlib import Path
 import networkx as nx
 
 from ldpnet.errors import InputError
-from ldpnet.files.cells import parse_number, tidy
+from ldpnet.files.cells import name_key, parse_number, tidy
 from ldpnet.files.layout import Row, usual_width
 from ldpnet.topology import graph_sniffing as sniffing
 from ldpnet.topology.graph_formats import ROWS_SEND, note
@@ -25,12 +25,13 @@ def read_graph_table(path: Path, text: str, kind: str | None, header: bool | Non
     table = sniffing.find_table(path, text, ragged=kind == "adjlist")
     if kind == "adjlist":
         graph = _adjacency_list(table, text, header)
+    elif kind != "edges" and sniffing.has_labels(table, guessed=kind is None):
+        graph = _labelled_matrix(table)
     else:
-        labelled = kind != "edges" and sniffing.is_labelled(table.rows)
-        if header is not False and not labelled and sniffing.drop_index(table):
+        if header is not False and sniffing.drop_index(table):
             header = True
-        if kind == "matrix" or (kind is None and sniffing.is_matrix(table, bool(header))):
-            graph = _matrix(table, header)
+        if kind == "matrix" or (kind is None and sniffing.is_matrix(table, header)):
+            graph = _plain_matrix(table)
         else:
             graph = _edge_list(table, header, guessed=kind is None)
     note(graph, *table.notes)
@@ -41,26 +42,38 @@ def _number(cell: str) -> float | None:
     return parse_number(cell, "," if "," in cell else ".")
 
 
-def _matrix(table: Table, header: bool | None) -> nx.DiGraph:
+def _labelled_matrix(table: Table) -> nx.DiGraph:
+    top, *body = table.rows
+    senders = [tidy(row.cells[0]) for row in body]
+    receivers = [tidy(cell) for cell in top.cells[-len(body) :]]
+    if len(set(senders)) < len(senders) or sorted(senders) != sorted(receivers):
+        raise InputError(
+            f"{table.path}: a matrix needs the same names, each once, in its first row and first column. "
+            "Is it cut short? If it is no matrix, set `format`"
+        )
+    return _matrix(table, [Row(line, cells[1:]) for line, cells in body], senders, receivers)
+
+
+def _plain_matrix(table: Table) -> nx.DiGraph:
+    rows, names = table.rows, [tidy(cell) for cell in table.rows[0].cells]
+    if len(set(names)) == len(names) == len(rows) - 1:
+        return _matrix(table, rows[1:], names, names)
+    names = [str(node) for node in range(len(rows))]
+    return _matrix(table, rows, names, names)
+
+
+def _matrix(table: Table, rows: list[Row], senders: list[str], receivers: list[str]) -> nx.DiGraph:
     """An entry other than zero in row i and column j is the edge i→j."""
-    rows, titles = table.rows, [tidy(cell) for cell in table.rows[0].cells]
-    senders = receivers = [str(node) for node in range(len(rows))]
-    if sniffing.is_labelled(rows):
-        senders, receivers = [tidy(row.cells[0]) for row in rows[1:]], titles[1 - len(rows) :]
-        rows = [Row(row.line, row.cells[1:]) for row in rows[1:]]
-    elif len(set(titles)) == len(titles) and (len(rows) == len(titles) + 1 or (header and len(rows) > 1)):
-        senders, receivers, rows = titles, titles, rows[1:]
-    for row in rows:
-        if len(row.cells) != len(rows) or len(senders) != len(rows):
-            raise table.refusal(
-                row,
-                f"a matrix of {len(rows)} rows needs as many cells, not {len(row.cells)}, and any names "
-                "alike in its first row and first column. Is it cut short? If it is no matrix, set `format`",
-            )
     graph = nx.DiGraph()
     graph.add_nodes_from(senders)
     note(graph, ROWS_SEND)
     for sender, (line, cells) in zip(senders, rows, strict=True):
+        if len(cells) != len(rows):
+            raise table.refusal(
+                line,
+                f"a matrix of {len(rows)} rows needs as many cells, not {len(cells)}. "
+                "Is it cut short? If it is no matrix, set `format`",
+            )
         for column, cell in enumerate(cells):
             if cell != "0" and cell.strip():
                 if (weight := _number(cell)) is None or weight < 0:
@@ -89,15 +102,35 @@ def _adjacency_list(table: Table, text: str, header: bool | None) -> nx.Graph:
 
 
 def _edge_list(table: Table, header: bool | None, guessed: bool) -> nx.Graph:
-    sender, receiver, weight = sniffing.find_columns(table, header, guessed)
+    counts = sniffing.drop_preamble(table, header)
+    if usual_width(table.rows)[0] < 2:
+        raise InputError(
+            f"{table.path}: an edge list needs a sender and a receiver on each row; "
+            "see `format` for the other kinds of graph file"
+        )
+    top, named = table.rows[0], None
+    titles = []
+    if header or (header is None and sniffing.has_header(table)):
+        titles, named = list(map(name_key, top.cells)), sniffing.end_columns(top.cells)
+        # Files that were joined repeat their header.
+        table.rows = [row for row in table.rows[1:] if not (named and row.cells == top.cells)]
+        table.notes.append(f"row {top.line} is a header")
+    sender, receiver = named or (0, 1)
+    weight = titles.index("weight") if "weight" in titles else None
+    if weight is None and (sender, receiver) == (0, 1) and usual_width(table.rows)[0] > 2:
+        weight = 2
     rows, width = table.rows, max(usual_width(table.rows)[0], sender + 1, receiver + 1, (weight or 0) + 1)
     for row in rows:
         if len(row.cells) != width or any(tidy(row.cells[end]) in NO_NAMES for end in (sender, receiver)):
             raise table.refusal(
-                row,
+                row.line,
                 f"{' '.join(row.cells)[:40]!r} is not an edge of {width} cells: sender, receiver and any "
                 "others. If rows list neighbours, set `format: adjlist`",
             )
+    if width > 2 and not named:
+        table.notes.append("the first two columns are sender and receiver")
+        if guessed and rows and "weight" not in titles:
+            sniffing.refuse_nodes_as_weights(table)
     names = _names(table, [Row(line, [cells[sender], cells[receiver]]) for line, cells in rows])
     graph = nx.MultiGraph() if table.undirected else nx.MultiDiGraph()
     for _, cells in rows:
@@ -108,7 +141,7 @@ def _edge_list(table: Table, header: bool | None, guessed: bool) -> nx.Graph:
             f"{table.path} announces {table.announced_edges:,} edges, but has {len(rows):,}. "
             "If it is not cut short, remove the count"
         )
-    if wrong := set(table.announced) - {len(graph), len(rows)}:
+    if wrong := counts - {len(graph), len(rows)}:
         raise InputError(
             f"{table.path} announces {min(wrong)} nodes or edges, but {len(rows)} edges join {len(graph)} "
             "nodes. If it is not cut short, remove the count"
@@ -118,7 +151,7 @@ def _edge_list(table: Table, header: bool | None, guessed: bool) -> nx.Graph:
 
 def _names(table: Table, rows: list[Row]) -> dict[str, str]:
     """The agent that each cell names. The first cell of a row is a sender."""
-    first_rows = {cell: row for row in reversed(rows) for cell in row.cells}
+    first_rows = {cell: row.line for row in reversed(rows) for cell in row.cells}
     texts = {cell: tidy(cell) for row in rows for cell in row.cells}
     senders = {texts[row.cells[0]] for row in rows}
     both_ends = senders & {texts[cell] for row in rows for cell in row.cells[1:]}

@@ -34,13 +34,14 @@ FORMS = {
     "pandas, twice": FRAME.reset_index(names="Unnamed: 0").to_csv(),
     "indexed by sender": ",target,weight\n" + lines(EDGES, "{},{},9\n"),
     "R": '"V1" "V2"\n' + lines([(row + 1, *edge) for row, edge in enumerate(EDGES)], '"{}" {} {}\n'),
+    "no title for the weights": "from to\n" + lines(EDGES, "{} {} 9\n"),
     "wide": "source,target,a,b,c\n" + lines(EDGES, "{},{},1,2,3\n"),
     "header repeated": "from to\n" + lines(EDGES[:3]) + "from to\n" + lines(EDGES[3:]),
     "counts": "5 7\n" + lines(EDGES),
     "counts on two rows": "5\n7\n" + lines(EDGES),
     "counts above weights": "5 7\n" + lines(EDGES, "{} {} 0.5\n"),
     "a matrix's counts": "5 5 7\n" + lines(EDGES, "{} {} 1\n"),
-    "comments": "#made today\n" + lines(EDGES, "{},{} # 2 hops, fast\n") + "#1,3\n% 3,1\n",
+    "comments": "#made today\n" + lines(EDGES, "{},{} # 2 hops, port # 4\n") + "#1,3\n% 3,1\n",
     "adjacency list": "#draw.py\n# GMT Mon Jan  1 00:00:00 2024\n# \n1 2\n2 3 5\n3 4\n4 5 2\n5 1\n",
     "labelled matrix": MATRIX.to_csv(),
     "matrix with a header": MATRIX.to_csv(index=False),
@@ -87,6 +88,15 @@ def test_weights_are_found_beside_an_index(read):
     assert [graph.edges[edge]["weight"] * 16 for edge in EDGES] == [1, 2, 3, 4, 5, 6, 7]
 
 
+def test_senders_in_a_ring_are_not_taken_for_row_names(read):
+    assert set(read("from to\n1 2 0.5\n2 3 0.5\n3 1 0.5\n").edges) == {(1, 2), (2, 3), (3, 1)}
+
+
+def test_konect_with_as_many_edges_as_columns_is_no_matrix(read):
+    edges = [(1, 2), (2, 3), (3, 4), (4, 1)]
+    assert set(read("% asym positive\n% 4 4 4\n" + lines(edges, "{} {} 1 1700000000\n")).edges) == set(edges)
+
+
 def test_a_small_matrix_under_names_is_no_edge_list(read):
     assert set(read("x,y,z\n0,1,0\n0,0,1\n1,0,0\n").edges) == {("x", "y"), ("y", "z"), ("z", "x")}
 
@@ -126,7 +136,12 @@ def test_a_choice_between_readings_is_noted(read, text, note):
         ("0 1 0 1\n1 0 1 0\n0 1 0 1\n", "cut short"),
         (MATRIX[:4].to_csv(), "cut short"),
         (",a,b,c,d\na,0,1,0,0\nb,0,0,1,0\n", "cut short"),
-        (",a,b,c\na,0,1,0\nb,0,0,1\nx,1,0,0\nd,1,0,0\ne,1,0,0\n", "first row and first column"),
+        ("site,a,b,c\na,0,1,0\nb,0,0,1\nx,1,0,0\n", "first row and first column"),
+        (",0,1,2\n0,12,20,1\n1,12,23,1\n2,20,23,4\n", "edge list or a matrix"),
+        ("lab,bay # 1\nbay # 1,hall # by cable\nhall,lab\n", "put names in quotes"),
+        ("a,b,c,site\n0,1,0,a\n0,0,1,b\n1,0,0,c\n", "first row and first column"),
+        ("Links,,,\nsite,a,b,c\na,0,1,0\nb,0,0,1\nc,1,0,0\n", "first row and first column"),
+        (",1,2\n,2,3\n,3,1\n", "is not an edge"),
     ],
     ids=lambda value: value[:20],
 )
