@@ -26,6 +26,16 @@ def test_a_packed_faulty_run_of_followed_streams(stored):
     assert "resumed from round 6" in (run / "log.jsonl").read_text()
 
 
+def test_a_sealed_run_that_was_made_in_another_folder(stored):
+    """It has ids, seals, digests and a deal of its rows."""
+    run = stored / "sealed-format-1/run"
+    assert ldpnet.load(run).delta == pytest.approx([0.11359699363293639, 0.08847176209062282])
+    verdict = ldpnet.verify(run)
+    assert (verdict.ok, verdict.messages, verdict.notes) == (True, 8, [])
+    assert ldpnet.resume(run, rounds=6).rounds.tolist() == list(range(7))
+    assert "resumed from round 4" in (run / "log.jsonl").read_text()
+
+
 def rows(table):
     with table.open(encoding="utf-8") as file:
         return list(csv.DictReader(file))
