@@ -5,6 +5,7 @@ before. None is drawn afresh, and each that the trace holds is compared with it 
 """
 
 import math
+import operator
 import os
 import platform
 import time
@@ -107,8 +108,11 @@ def _continued(
     saved = progress.saved if _hold_their_average(progress.saved, reporting.averaged_from) else []
     first_round, recorder = saved[0].round if saved else 0, FolderRecorder(folder)
     summary = ended.summary if ended else None
-    traced = reporting.traced and not manifest.remote and not progress.trace_was_cut
-    released, traced = _released(plan, manifest, summary, recorder if traced else None)
+    held = None if manifest.remote else progress.traced
+    released = _most_released(plan, manifest, summary, recorder if held else None)
+    # After a crash, a summary's counts are only upper limits.
+    sent = released if summary and not summary.resumable else manifest.released
+    traced = held is not None and all(map(operator.le, sent, held))
     if plan.config.secure and not traced and max(released) > first_round:
         _refuse_unchecked_repeats(
             manifest, plan, first_round, progress.saved[0].round if progress.saved else 0
@@ -123,23 +127,12 @@ def _continued(
     return session, [] if traced else released, notes
 
 
-def _released(
+def _most_released(
     plan: RunPlan, manifest: Manifest, summary: Summary | None, traces: FolderRecorder | None
-) -> tuple[list[int], bool]:
-    """The most rounds that each agent may have sent, and whether the `traces` hold them all."""
+) -> list[int]:
     known = [agent.rounds_released for agent in summary.agents] if summary else [None] * len(plan.agents)
-    earlier = manifest.released or [0] * len(plan.agents)
-    limits = [
-        min(count, manifest.forecast.rounds) for count in most_rounds_released(plan.agents, known, traces)
-    ]
-    released = list(map(max, limits, earlier))
-    if traces is None:
-        return released, False
-    # After a crash, a summary's counts are only upper limits.
-    sent = released if summary and not summary.resumable else earlier
-    return released, all(
-        n == 0 or n <= traces.traced_rounds(agent) for n, agent in zip(sent, plan.agents, strict=True)
-    )
+    limits = [min(n, manifest.forecast.rounds) for n in most_rounds_released(plan.agents, known, traces)]
+    return list(map(max, limits, manifest.released or limits))
 
 
 def _hold_their_average(saved: list[SavedAgent], averaged_from: int | None) -> bool:

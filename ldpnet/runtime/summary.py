@@ -48,6 +48,9 @@ def most_rounds_released(
     if traces:
         for plan in silent:
             limits[plan.index] = traces.traced_rounds(plan)
+        return (
+            limits  # A neighbour's says nothing more, as `inline` writes each trace when its buffer is full.
+        )
     changed = True
     while changed:
         changed = False

@@ -35,6 +35,8 @@ class EndedRun:
             if path not in (folder.config, folder.log_file) and path.exists():
                 with noted_in(cut):
                     self.check(path)
+        with noted_in(cut):
+            self.evaluations()
         return bool(cut)
 
     def evaluations(self) -> list[Evaluation]:

@@ -17,11 +17,14 @@ from ldpnet.store.states import read_states
 
 @dataclass(frozen=True)
 class Progress:
-    """Every agent as `saved` at the checkpoint, or none if there are `gaps`: files that fall short of it."""
+    """Every agent as `saved` at the checkpoint, or none if there are `gaps`: files that fall short of it.
+
+    `traced` are the whole rounds in each trace; None if there are no traces, or one has lost some.
+    """
 
     saved: list[SavedAgent]
     gaps: list[str]
-    trace_was_cut: bool
+    traced: list[int] | None
 
 
 def read_progress(
@@ -35,16 +38,28 @@ def read_progress(
         _check_metrics(folder, plan, checkpoint, ended)
     with noted_in(gaps):
         _check_states(folder, plan, checkpoint)
-    evaluated = max((own.round for own in MetricsReader(folder.metrics, folder.agents).read()), default=0)
+    held: list[int | None] = [None] * len(plan.agents)
     for agent in plan.agents if plan.reporting.traced else ():
         with noted_in(trace_gaps):
-            held = _traced_rounds(folder, agent, checkpoint, ended)
-            # The other engines write a trace later than they send or report.
-            shown = evaluated if manifest.engine == "processes" or held is None else 0
-            if (held or 0) < max(checkpoint.round, shown):
-                raise Incomplete(f"{folder.trace_file(agent.index)} lacks rounds that the run has sent")
+            held[agent.index] = _traced_rounds(folder, agent, checkpoint, ended)
+    if plan.reporting.traced and not trace_gaps:
+        sent = _surely_sent(folder, plan, held, in_step=manifest.engine == "processes")
+        short = [i for i, rounds in enumerate(held) if (rounds or 0) < max(sent[i], checkpoint.round)]
+        trace_gaps = [f"{folder.trace_file(index)} lacks rounds that the run has sent" for index in short]
     gaps += trace_gaps
-    return Progress([] if gaps else checkpoint.agents, gaps, bool(trace_gaps))
+    traced = [rounds or 0 for rounds in held] if plan.reporting.traced and not trace_gaps else None
+    return Progress([] if gaps else checkpoint.agents, gaps, traced)
+
+
+def _surely_sent(folder: RunFolder, plan: MonitorPlan, held: list[int | None], in_step: bool) -> list[int]:
+    """Rounds that each trace must hold, by the other files. Unless it was written `in_step` with the frames,
+    only one that has not even its header can be told to lack them."""
+    evaluated = max((own.round for own in MetricsReader(folder.metrics, folder.agents).read()), default=0)
+    sent = [evaluated if in_step or rounds is None else 0 for rounds in held]
+    for agent in plan.agents if in_step else ():
+        for sender in agent.in_neighbours:
+            sent[sender] = max(sent[sender], (held[agent.index] or 0) - 1)
+    return sent
 
 
 def _check_metrics(

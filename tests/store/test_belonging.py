@@ -1,8 +1,10 @@
 """A file that is cut, or is another run's, is named by whatever reads it."""
 
 import json
+import os
 import shutil
 import tracemalloc
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from support import ROOT, SMALL, invoke, trace_bytes, write_config
 
 import ldpnet
 from ldpnet.runtime.resume import resumed_run
+from ldpnet.runtime.signals import StopRequest
 from ldpnet.store.folder import RunFolder
 
 CONFIG = {
@@ -253,3 +256,35 @@ def test_a_secure_average_that_would_repeat_rounds_names_a_total_that_does_not(t
     with pytest.raises(ldpnet.InputError, match="--rounds 26 or more"):
         ldpnet.resume(tmp_path, rounds=16)
     assert ldpnet.resume(tmp_path, rounds=26).status == "complete"
+
+
+def keep_rounds(run, index, rounds):
+    reader = RunFolder.open(run).read_trace(index)
+    list(islice(reader, rounds))
+    os.truncate(reader.path, reader.frame_bytes)
+
+
+def killed_early(run):
+    for name in ("summary.json", "private/checkpoint.records", "metrics.csv"):
+        (run / name).unlink()
+
+
+def test_delta_counts_all_of_a_trace_that_is_ahead_of_its_neighbours(run):
+    """A killed `inline` run leaves such traces."""
+    whole = ldpnet.load(run)
+    killed_early(run)
+    keep_rounds(run, 1, 0)
+    with resumed_run(RunFolder.open(run)) as launch:
+        stop = StopRequest()
+        stop.requested = True
+        first = launch.carry_out(stop).agents[0]
+    assert (first.rounds_released, first.delta) == (12, pytest.approx(whole.delta[0]))
+
+
+def test_a_neighbours_trace_shows_that_one_of_agent_processes_was_cut(run):
+    killed_early(run)
+    keep_rounds(run, 1, 10)
+    manifest = json.loads((run / "run.json").read_text())
+    (run / "run.json").write_text(json.dumps(manifest | {"engine": "processes", "processor": "another"}))
+    with pytest.raises(ldpnet.InputError, match="could leak"):
+        ldpnet.resume(run)
