@@ -5,7 +5,7 @@ import numpy as np
 from ldpnet.arrays import AgentName, Ints
 from ldpnet.data.categories import refuse_merging
 from ldpnet.errors import InputError, SettingError, did_you_mean
-from ldpnet.files.cells import parse_number
+from ldpnet.files.cells import is_number, parse_number
 from ldpnet.files.names import Names, value_of
 from ldpnet.files.sheet import Sheet, Text
 
@@ -60,7 +60,7 @@ def _maybe_one(persons: list[str], mixed_marks: bool) -> tuple[str, str] | None:
         keys: list[object] = [value_of(person)]
         if rounded and parse_number(person) in rounded:
             keys.append(parse_number(person))
-        if mixed_marks:
+        if mixed_marks and is_number(person):
             keys.append(person.replace(".", "").replace(",", ""))
         for key in keys:
             if (other := firsts.setdefault(key, person)) != person:

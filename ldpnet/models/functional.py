@@ -4,7 +4,7 @@ import random
 import warnings
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -109,13 +109,22 @@ class Functional:
         for row in (0, 1, 1, 0):  # Each comes once after itself, and once after the other.
             with _same_draws():
                 found.append(self.record_gradients(self.start, features[[row]], np.zeros(1)))
-        for first, again in ((found[0], found[3]), (found[1], found[2])):
+        self._show_extremes(features)
+        with _same_draws():
+            found.append(self.record_gradients(self.start, features[[0]], np.zeros(1)))
+        for first, again in ((found[0], found[3]), (found[1], found[2]), (found[0], found[4])):
             if np.linalg.norm(first - again) > 1e-5 * np.linalg.norm(first):
                 raise SettingError(
                     "model.clip",
                     "the network gives one record different gradients from call to call, so it may carry "
                     "records along, which no clip bounds; keep its state in buffers, and draw from torch",
                 )
+
+    def _show_extremes(self, features: Floats) -> None:
+        """Zeros and ones leave a running maximum or minimum as it is."""
+        for factor in (2, -1, 1e4, -1e4):
+            with suppress(Exception):  # A network need not take such rows.
+                self.record_gradients(self.start, features * factor, np.zeros(2))
 
     def minds_mode(self) -> bool:
         """Whether training mode changes what it computes or draws."""

@@ -132,3 +132,20 @@ def test_the_real_data_sets_have_their_published_sizes():
     assert (trials.sizes, len(trials.test), trials.shape) == ([6] * 5, 15, (1, 17, 384))
     with pytest.raises(ldpnet.InputError, match="names a run twice"):
         plan_of("eeg", settings={"data.train_runs": [1, 1]})
+
+
+def test_a_running_maximum_that_cannot_be_dropped_is_refused_under_a_clip():
+    class Scaling(torch.nn.Linear):
+        def forward(self, x):
+            self.seen["peak"][0] = max(self.seen["peak"][0], float(x.abs().max()))
+            return super().forward(x / self.seen["peak"][0])
+
+    module = Scaling(2, 2)
+    module.seen = {"peak": [1.0]}
+    with pytest.raises(ldpnet.InputError, match="may carry records along"):
+        ldpnet.check(
+            model=ldpnet.torch_model(module, clip=1),
+            data=[(np.eye(2), [0, 1])] * 2,
+            topology={"kind": "ring", "agents": 2},
+            step=0.1,
+        )
