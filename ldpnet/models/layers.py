@@ -101,7 +101,8 @@ def make_gradients_dense(module: nn.Module) -> None:
 def forgetting(module: nn.Module) -> Iterator[None]:
     """Whatever the layers keep in their attributes meanwhile, such as a hidden state, is dropped."""
     with ExitStack() as undo:
-        for state in map(vars, module.modules()):
+        for layer in module.modules():
+            state = layer.__dict__
             undo.callback(_refill, state, dict(state))
             for name in state.keys() - TORCH_ATTRIBUTES:
                 value = state[name]
