@@ -24,6 +24,7 @@ from ldpnet.agents.overlays.base import UNTOUCHED, Attached, Overlay
 from ldpnet.agents.overlays.faults import Faults
 from ldpnet.agents.overlays.layers import LayerGrids
 from ldpnet.models import convex
+from ldpnet.models.base import Model
 from ldpnet.models.catalogue import MODELS
 from ldpnet.models.neural import Neural
 from ldpnet.records import RowBounds
@@ -55,7 +56,9 @@ def _cases():
             for option, hint in twins.option_types(cls).items():
                 for value in twins.listed_values(hint):
                     if value != getattr(cls, option, None) and (section != "mechanism" or kind in PROVED):
-                        cases[f"{section}.{option} {value}"] = {f"{section}.{option}": value}
+                        needs_torch = issubclass(cls, Neural) and not hasattr(Model, option)
+                        pins = {"model.kind": kind} if needs_torch else {}
+                        cases[f"{section}.{option} {value}"] = pins | {f"{section}.{option}": value}
     cases |= {f"graph {name}": {"topology": graph} for name, graph in twins.GRAPHS.items()}
     cases |= {f"stream {name}": {"data.stream": stream} for name, stream in twins.STREAMS.items()}
     return cases | {
