@@ -109,7 +109,8 @@ class Functional:
         for row in (0, 1, 1, 0):  # Each comes once after itself, and once after the other.
             with _same_draws():
                 found.append(self.record_gradients(self.start, features[[row]], np.zeros(1)))
-        self._show_extremes(features)
+        if not self.takes_integers:
+            self._show_extremes(features)
         with _same_draws():
             found.append(self.record_gradients(self.start, features[[0]], np.zeros(1)))
         for first, again in ((found[0], found[3]), (found[1], found[2]), (found[0], found[4])):
@@ -123,7 +124,7 @@ class Functional:
     def _show_extremes(self, features: Floats) -> None:
         """Zeros and ones leave a running maximum or minimum as it is."""
         for factor in (2, -1, 1e4, -1e4):
-            with suppress(Exception):  # A network need not take such rows.
+            with _same_draws(), suppress(Exception):  # A network need not take such rows.
                 self.record_gradients(self.start, features * factor, np.zeros(2))
 
     def minds_mode(self) -> bool:
