@@ -21,14 +21,14 @@ CONFIG = SMALL | {
 }
 # The built-in quantizer, but so slow after its first rounds that a run cannot end while the brake is on.
 BRAKED = """
-import itertools, os, time
+import os, time
 from dataclasses import dataclass
 
 import numpy as np
 
 from ldpnet.extend import Quantizer, VariationBound
 
-CALLS = itertools.count()
+CALLS = [0]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +36,8 @@ class Braked(Quantizer):
     proof = VariationBound(1.0)
 
     def quantize(self, scaled, dither):
-        if next(CALLS) > 600 and os.path.exists(os.environ.get("BRAKE", "")):
+        CALLS[0] += 1
+        if CALLS[0] > 600 and os.path.exists(os.environ.get("BRAKE", "")):
             time.sleep(0.1)
         return np.floor(scaled + dither)
 """
