@@ -2,7 +2,7 @@
 
 from ldpnet.accounting.dynamics import GossipDynamics, TrackingDynamics
 from ldpnet.accounting.proofs.gradients import GaussianGradient
-from ldpnet.accounting.proofs.messages import FisherBound, GaussianBound, LaplaceBound, VariationBound
+from ldpnet.accounting.proofs.shifts import FisherBound, GaussianBound, LaplaceBound, VariationBound
 from ldpnet.agents.algorithms.base import Algorithm, Channel, Position, Round, StepOptions
 from ldpnet.agents.algorithms.fedavg import FedAvg
 from ldpnet.agents.algorithms.gossip import DecentralizedSgd

@@ -17,8 +17,7 @@ import numpy as np
 from scipy import special
 from support import FIVE, plan_of
 
-from ldpnet.accounting.proofs.messages import FisherBound, GaussianBound, LaplaceBound, VariationBound
-from ldpnet.accounting.tally import Tally
+from ldpnet.accounting.proofs.shifts import FisherBound, GaussianBound, LaplaceBound, VariationBound
 from ldpnet.agents.algorithms.base import Algorithm
 from ldpnet.agents.algorithms.catalogue import ALGORITHMS
 from ldpnet.agents.group import Group
@@ -584,7 +583,7 @@ def _measure(plans, victim, rows):
         return Outcome("overflowed")
     cost, slack = twins.cost(), 1e-4 if isinstance(plan.config.model, Neural) else 1e-7  # float32 or float64
     _require_within(cost, loss, "forecast", slack)
-    tally = Tally.open(plan.certificates[victim]).after(twins.real.ledgers(0)[victim])
+    tally = plan.certificates[victim].open_tally().after(twins.real.ledgers(0)[victim])
     _require_within(cost, tally.loss(), "tally", slack)
     aims = plan.config.mechanism.aims(plan.network.names)[victim]
     for aim in (aims.target, aims.budget):

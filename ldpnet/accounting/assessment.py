@@ -11,11 +11,12 @@ from ldpnet.accounting.timetable import Timetable
 
 @dataclass(frozen=True)
 class Assessment:
-    """The `loss` of the whole run, and over `unlimited` rounds."""
+    """The `loss` of the whole run, and over `unlimited` rounds. The `method` names the bound."""
 
     loss: Loss
     unlimited: Loss
     per_draw: float | None
+    method: str | None
 
 
 @lru_cache(maxsize=REMEMBERED)
@@ -26,7 +27,7 @@ def assess(certificate: Certificate, timetable: Timetable, budget: float | None)
     unlimited = tally.loss() if falls_silent else certificate.unlimited(timetable, tally)
     if budget is not None and budget < unlimited.delta and certificate.refusal is None:
         unlimited = Loss(budget, budget)  # However long the run, the agent stops before passing it.
-    return Assessment(tally.loss(), unlimited, per_draw_delta(certificate, timetable))
+    return Assessment(tally.loss(), unlimited, per_draw_delta(certificate, timetable), tally.method)
 
 
 def per_draw_delta(certificate: Certificate, timetable: Timetable) -> float | None:

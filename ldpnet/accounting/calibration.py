@@ -5,7 +5,6 @@ from functools import lru_cache
 
 from ldpnet.accounting.guarantee import Target
 from ldpnet.accounting.proof import Certificate
-from ldpnet.accounting.tally import Tally
 from ldpnet.accounting.timetable import Timetable
 from ldpnet.errors import InputError
 
@@ -50,7 +49,7 @@ def affordable_rounds(
     certificate: Certificate, timetable: Timetable, budget: Target, margin: float = 1e-10
 ) -> int | None:
     """How many rounds the agent can release within its budget; None if that is the whole run."""
-    paid, stride = Tally.open(certificate), SEARCH_ROUNDS
+    paid, stride = certificate.open_tally(), SEARCH_ROUNDS
     while paid.rounds < timetable.rounds:
         trial = paid.until(timetable, min(timetable.rounds, paid.rounds + stride))
         if budget.is_met(trial.loss(), margin):

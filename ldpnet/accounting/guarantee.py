@@ -1,13 +1,16 @@
 """What is promised: one agent's figures, and a whole run's figures with their conditions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
+from ldpnet.arrays import Floats
 from ldpnet.assumptions import Caveat
 
 Adjacency = Literal["replace", "add_remove"]
+# An upper bound on δ at each of these ε ≥ 0.
+Curve = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)

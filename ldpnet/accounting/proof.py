@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from ldpnet.accounting.dynamics import Dynamics
-from ldpnet.accounting.guarantee import Adjacency, Loss, Target, no_guarantee
+from ldpnet.accounting.guarantee import Adjacency, Curve, Loss, Target, no_guarantee
 from ldpnet.accounting.timetable import Timetable
 from ldpnet.accounting.worst_record import Account, Usage
 from ldpnet.assumptions import Assumption, Declaration, unmet
@@ -68,10 +68,17 @@ class Certificate:
     def loss(self, account: Account) -> Loss:
         raise NotImplementedError
 
-    def whole_run(self, timetable: Timetable) -> "Tally":
+    def curves(self, account: Account) -> dict[Adjacency, Curve]:
+        """δ(ε), for each adjacency under which the proof gives more than one point."""
+        return {}
+
+    def open_tally(self) -> "Tally":
         from ldpnet.accounting.tally import Tally
 
-        return Tally.open(self).until(timetable, timetable.rounds)
+        return Tally(self, self.open_account())
+
+    def whole_run(self, timetable: Timetable) -> "Tally":
+        return self.open_tally().until(timetable, timetable.rounds)
 
     def unlimited(self, timetable: Timetable, tally: "Tally") -> Loss:
         """The loss if the run, of which `tally` has the first rounds, never ended."""

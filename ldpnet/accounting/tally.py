@@ -1,11 +1,10 @@
 """One agent's δ from its ledger. The monitor feeds it reports; a forecast feeds it the timetable."""
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 
-from ldpnet.accounting.guarantee import Loss
+from ldpnet.accounting.guarantee import Adjacency, Curve, Loss
 from ldpnet.accounting.ledger import Ledger
 from ldpnet.accounting.proof import Certificate
 from ldpnet.accounting.timetable import Timetable
@@ -29,10 +28,6 @@ class Tally:
     rounds: int = 0
     pending: Ledger | None = None
     idle: Ledger | None = None
-
-    @classmethod
-    def open(cls, certificate: Certificate) -> Self:
-        return cls(certificate, certificate.open_account())
 
     def after(self, ledger: Ledger) -> "Tally":
         rounds = self.rounds + len(ledger)
@@ -71,3 +66,11 @@ class Tally:
 
     def loss(self) -> Loss:
         return self.certificate.loss(self.account)
+
+    def curves(self) -> dict[Adjacency, Curve]:
+        return self.certificate.curves(self.account)
+
+    @property
+    def method(self) -> str | None:
+        """The name of the bound that gives the `loss`."""
+        return self.certificate.method

@@ -17,7 +17,6 @@ import numpy as np
 
 from ldpnet import limits
 from ldpnet.accounting.proofs.messages import MessageBound
-from ldpnet.accounting.tally import Tally
 from ldpnet.agents.mechanisms.base import Aims
 from ldpnet.arrays import Floats
 from ldpnet.assumptions import is_built_in
@@ -132,7 +131,7 @@ def audit(
             "the audit cannot measure this δ: its bounds, grid or noise overflow the likelihoods"
         )
     losses = [
-        Tally.open(certificate).until(agent.timetable, rounds).loss()
+        certificate.open_tally().until(agent.timetable, rounds).loss()
         for agent, certificate in zip(plan.agents, plan.certificates, strict=True)
     ]
     agents, level = [], LEVEL / (len(losses) + bool(plan.claims))

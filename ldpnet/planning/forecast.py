@@ -67,7 +67,7 @@ def _agents(plan: RunPlan) -> Iterator[AgentForecast]:
             delta_unlimited=figures.unlimited.delta,
             delta_unlimited_reason=figures.unlimited.reason,
             delta_per_draw=figures.per_draw,
-            accountant=certificate.method,
+            accountant=figures.method,
             stops_at=agent.timetable.stops_at,
         ).with_loss(figures.loss)
 

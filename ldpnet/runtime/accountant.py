@@ -16,7 +16,7 @@ Worked = dict[Hashable, tuple[Tally, list[Loss]]]
 class Accountant:
     def __init__(self, session: Session, recorder: Recorder) -> None:
         self._session = session
-        self.tallies = [Tally.open(certificate) for certificate in session.plan.certificates]
+        self.tallies = [certificate.open_tally() for certificate in session.plan.certificates]
         if session.first_round:
             self.tallies = [
                 tally.until(recorder.as_it_arrived(plan), session.first_round)

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ldpnet.accounting.tally import Tally
 from ldpnet.config.origin import file_digests, named_files
 from ldpnet.config.schema import RuntimeOptions
 from ldpnet.config.source import to_yaml
@@ -72,7 +71,8 @@ class Launch:
 
     def _summarize_without_monitor(self, ending: Ending) -> None:
         recorder, certificates = FolderRecorder(self.folder), self.session.plan.certificates
-        evaluations, tallies = recorder.evaluations(len(certificates)), list(map(Tally.open, certificates))
+        evaluations = recorder.evaluations(len(certificates))
+        tallies = [certificate.open_tally() for certificate in certificates]
         latest = evaluations[-1] if evaluations else None
         summary = summarize(self.session, recorder, ending, tallies, [None] * len(tallies), latest)
         recorder.finish(summary, None, None)

@@ -140,7 +140,8 @@ def _privacy(session: Session, agent: AgentPlan, tally: Tally, floor: Loss) -> A
     forecast, loss = session.plan.forecast.agents[agent.index], tally.loss()
     if tally.rounds < agent.rounds:
         sooner = replace(agent.timetable, rounds=tally.rounds)
-        forecast = replace(forecast, delta_per_draw=per_draw_delta(tally.certificate, sooner))
+        per_draw = per_draw_delta(tally.certificate, sooner)
+        forecast = replace(forecast, delta_per_draw=per_draw, accountant=tally.method)
     elif loss.reason == forecast.delta_reason and math.isclose(
         loss.bound, forecast.loss.bound, rel_tol=1e-10
     ):

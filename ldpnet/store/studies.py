@@ -163,11 +163,15 @@ class StudyFolder:
 
 @dataclass(frozen=True, kw_only=True)
 class AuditedAgent:
+    """Each of the `points` is a guess between the streams that the audit achieved: an upper limit on its
+    false positives, and a lower limit on its true positives."""
+
     id: AgentName
     lower: float
     estimate: float
     delta: float
     crossed: bool
+    points: list[tuple[float, float]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

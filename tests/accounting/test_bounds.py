@@ -5,7 +5,6 @@ import pytest
 from support import FIVE, REFERENCE, SMALL, plan_of
 
 import ldpnet
-from ldpnet.accounting.tally import Tally
 
 
 def predicted(config, key="delta", **arguments):
@@ -67,7 +66,7 @@ def table_setup(rounds, gradient, mode, size=30, initial=4, model=None, seed=0, 
 
 
 def tallied_cost(plan, terms, cuts=()):
-    tally = Tally.open(terms)
+    tally = terms.open_tally()
     for until in (*cuts, plan.rounds):
         tally = tally.until(plan.timetable, until)
     return tally.account.cost

@@ -95,4 +95,4 @@ class Additive(Certificate):
 @lru_cache(maxsize=16)
 def _at_unit_scale(certificate: Additive, timetable: Timetable) -> Tally:
     """Calibration and the forecast both need it, and a long run takes seconds."""
-    return Tally.open(certificate).until(timetable, timetable.rounds)
+    return certificate.open_tally().until(timetable, timetable.rounds)

@@ -11,8 +11,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from ldpnet.accounting.dynamics import Dynamics
-from ldpnet.accounting.gaussian import gaussian_cost, gaussian_loss
-from ldpnet.accounting.guarantee import Loss, Target, capped, no_guarantee
+from ldpnet.accounting.guarantee import Adjacency, Curve, Loss, Target, no_guarantee
 from ldpnet.accounting.ledger import Ledger
 from ldpnet.accounting.proof import (
     UNLIMITED_GRADIENT,
@@ -52,6 +51,10 @@ class MessageBound(Proof):
     def cost_for(self, target: Target, epsilon_delta: float) -> float:
         raise NotImplementedError
 
+    def curve_at(self, cost: float) -> Curve | None:
+        """None if the proof gives δ(0) alone."""
+        return None
+
     def needs(self, facts: Facts) -> frozenset[Assumption]:
         return super().needs(facts) | (facts.dynamics.needs if facts.dynamics else frozenset())
 
@@ -84,75 +87,6 @@ class MessageBound(Proof):
             c=facts.c,
             tight=dynamics.cancels and facts.bound != "recursion",
         )
-
-
-@dataclass(frozen=True)
-class VariationBound(MessageBound):
-    """A shift of x grid steps moves the integer's law by at most `slope`·x in total variation.
-
-    Then δ = `slope` × cost.
-    """
-
-    slope: float = 1.0
-
-    norm: ClassVar[int] = 1
-
-    def loss_at(self, cost: float, epsilon_delta: float) -> Loss:
-        return capped(self.slope * cost)
-
-    def cost_for(self, target: Target, epsilon_delta: float) -> float:
-        return (target.delta or 0) / self.slope
-
-
-@dataclass(frozen=True)
-class FisherBound(MessageBound):
-    """The integer's Fisher information about its input, in grid steps, is at most `information`, I.
-
-    Then δ = sin √(I × cost/4), while that angle is below π/2.
-    """
-
-    information: float
-
-    def loss_at(self, cost: float, epsilon_delta: float) -> Loss:
-        angle = math.sqrt(self.information / 4 * cost)
-        return capped(math.sin(angle) if angle < math.pi / 2 else angle)
-
-    def cost_for(self, target: Target, epsilon_delta: float) -> float:
-        return math.asin(target.delta or 0) ** 2 / (self.information / 4)
-
-
-@dataclass(frozen=True)
-class LaplaceBound(MessageBound):
-    """The integer follows from its input plus Laplace noise of `scale` grid steps.
-
-    Then ε = cost/`scale`, and δ = tanh(ε/2).
-    """
-
-    scale: float
-
-    norm: ClassVar[int] = 1
-
-    def loss_at(self, cost: float, epsilon_delta: float) -> Loss:
-        return capped(math.tanh(cost / self.scale / 2), cost / self.scale, 0.0)
-
-    def cost_for(self, target: Target, epsilon_delta: float) -> float:
-        return self.scale * (target.epsilon or 2 * math.atanh(target.delta or 0))
-
-
-@dataclass(frozen=True)
-class GaussianBound(MessageBound):
-    """The integer follows from its input plus Gaussian noise of `deviation` grid steps.
-
-    Then μ² = cost/`deviation`².
-    """
-
-    deviation: float
-
-    def loss_at(self, cost: float, epsilon_delta: float) -> Loss:
-        return gaussian_loss(cost / self.deviation**2, epsilon_delta)
-
-    def cost_for(self, target: Target, epsilon_delta: float) -> float:
-        return self.deviation**2 * gaussian_cost(target, epsilon_delta)
 
 
 @dataclass(frozen=True)
@@ -197,6 +131,10 @@ class MessageCertificate(Additive):
 
     def loss_at(self, cost: float) -> Loss:
         return self.bound.loss_at(cost, self.epsilon_delta)
+
+    def curves(self, account: Account) -> dict[Adjacency, Curve]:
+        curve = None if account.strayed else self.bound.curve_at(account.cost)
+        return {"replace": curve} if curve else {}
 
     def cost_for(self, target: Target) -> float:
         return self.bound.cost_for(target, self.epsilon_delta)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from ldpnet.accounting.proof import Proof
-from ldpnet.accounting.proofs.messages import GaussianBound, LaplaceBound
+from ldpnet.accounting.proofs.shifts import GaussianBound, LaplaceBound
 from ldpnet.agents.mechanisms.base import ApproximateEpsilon, EpsilonTargets, OnMessages
 from ldpnet.agents.plan import AgentPlan
 from ldpnet.arrays import AgentName, Floats

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from ldpnet.accounting.proof import Proof
-from ldpnet.accounting.proofs.messages import FisherBound
+from ldpnet.accounting.proofs.shifts import FisherBound
 from ldpnet.agents.mechanisms.base import OnMessages, Quantizer
 from ldpnet.arrays import Floats
 
