@@ -76,7 +76,7 @@ class Tracker(Tracking):
 
     @property
     def dynamics(self):
-        return TrackingDynamics(at_broadcast=self.at_broadcast)
+        return TrackingDynamics(at_broadcast=self.at_broadcast, exact=True)
 
     def descent(self, theta, inputs):
         return self.boost * super().descent(theta, inputs)

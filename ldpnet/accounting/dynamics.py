@@ -1,11 +1,10 @@
 """How a difference in one gradient reaches what an agent sends.
 
-Two runs that saw the same messages differ by at most x = (P, Θ) in (ψ, θ), where
+Of two runs that saw the same messages, let x = (Δψ, -Δθ). If their gradients differ by h Δθ + e, then
 
-    x_{t+1} = A_t x_t + γ_t b_t
+    x_{t+1} = A_t(h) x_t + λ_t e b_t
 
-and γ_t bounds the step times the difference in the gradient. Below, λ is the `step`, κ the `gain`, L the
-`lipschitz` constant of the gradient, and r and c are the shares of θ and ψ that the agent exchanges.
+Below, λ is the `step`, κ the `gain`, and r and c are the shares of θ and ψ that the agent exchanges.
 """
 
 from dataclasses import dataclass
@@ -23,9 +22,12 @@ class Dynamics:
     """`at_broadcast` says that the gradient is taken at the Q(θ) just sent. That is public, so L = 0.
 
     It holds for an algorithm that sends its private `channels` once a round, and then takes one gradient.
+    If it is `exact`, the differences follow the equation with their signs. If not, only their lengths are
+    known to stay within the recursion, as they would after a projection or a shorter step.
     """
 
     at_broadcast: bool = False
+    exact: bool = False
 
     channels: ClassVar[tuple[str, ...]]
 
@@ -38,9 +40,15 @@ class Dynamics:
         """Whether it has a `cancellation`, and so a tight bound."""
         return False
 
-    def transitions(self, r: float, c: float, lipschitz: float, step: Floats, gain: Floats) -> Floats:
-        """A_t for each round."""
+    def transitions(self, r: float, c: float, pull: Floats, gain: Floats) -> Floats:
+        """A_t(h) for each round, where `pull` is λ_t h."""
         raise NotImplementedError
+
+    def envelope(self, r: float, c: float, least: Floats, most: Floats, gain: Floats) -> Floats:
+        """The matrices that the lengths (P, Θ) obey, if h is a symmetric matrix and λ_t h lies between
+        `least` and `most`. With `least` = -`most` they hold for any map of that norm."""
+        low, high = self.transitions(r, c, least, gain), self.transitions(r, c, most, gain)
+        return np.asarray(np.maximum(np.abs(low), np.abs(high)))
 
     def impulses(self, gain: Floats) -> Floats:
         """b_t for each round."""
@@ -52,7 +60,7 @@ class Dynamics:
 
 @dataclass(frozen=True, kw_only=True)
 class TrackingDynamics(Dynamics):
-    """A_t = [[1 - c, λ L], [κ c, 1 - r + κ λ L]] and b_t = (1, κ).
+    """A_t(h) = [[1 - c, -λ h], [-κ c, 1 - r - κ λ h]] and b_t = (1, κ).
 
     An `estimated_gain` is worked out from the neighbours' messages.
     """
@@ -67,14 +75,14 @@ class TrackingDynamics(Dynamics):
 
     @property
     def cancels(self) -> bool:
-        return self.at_broadcast
+        return self.at_broadcast and self.exact
 
-    def transitions(self, r: float, c: float, lipschitz: float, step: Floats, gain: Floats) -> Floats:
-        matrices = np.empty((len(step), 2, 2))
+    def transitions(self, r: float, c: float, pull: Floats, gain: Floats) -> Floats:
+        matrices = np.empty((len(gain), 2, 2))
         matrices[:, 0, 0] = 1 - c
-        matrices[:, 0, 1] = step * lipschitz
-        matrices[:, 1, 0] = gain * c
-        matrices[:, 1, 1] = 1 - r + gain * step * lipschitz
+        matrices[:, 0, 1] = -pull
+        matrices[:, 1, 0] = -gain * c
+        matrices[:, 1, 1] = 1 - r - gain * pull
         return matrices
 
     def impulses(self, gain: Floats) -> Floats:
@@ -88,13 +96,13 @@ class TrackingDynamics(Dynamics):
 
 @dataclass(frozen=True, kw_only=True)
 class GossipDynamics(Dynamics):
-    """Θ_{t+1} = (|1 - κ r| + λ L) Θ_t + γ_t. There is no ψ."""
+    """There is no ψ. For θ, A_t(h) = 1 - κ r - λ h and b_t = 1."""
 
     channels: ClassVar[tuple[str, ...]] = ("theta",)
 
-    def transitions(self, r: float, c: float, lipschitz: float, step: Floats, gain: Floats) -> Floats:
-        matrices = np.zeros((len(step), 2, 2))
-        matrices[:, 1, 1] = np.abs(1 - gain * r) + step * lipschitz
+    def transitions(self, r: float, c: float, pull: Floats, gain: Floats) -> Floats:
+        matrices = np.zeros((len(gain), 2, 2))
+        matrices[:, 1, 1] = 1 - gain * r - pull
         return matrices
 
     def impulses(self, gain: Floats) -> Floats:

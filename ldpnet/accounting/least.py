@@ -1,5 +1,6 @@
 """The least of several bounds that all hold. Which one that is follows from public facts alone."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,10 @@ def least_of(certificates: Sequence[Certificate]) -> Certificate:
 
 def _size(loss: Loss) -> tuple[float, float]:
     return loss.bound, loss.epsilon or 0
+
+
+def _is_close(one: float, other: float) -> bool:
+    return math.isclose(one, other, rel_tol=1e-12)
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,11 @@ class LeastTally(Tally):
 
     @cached_property
     def _best(self) -> tuple[Tally, Loss]:
-        return min(((rival, rival.loss()) for rival in self.rivals), key=lambda pair: _size(pair[1]))
+        losses = [rival.loss() for rival in self.rivals]
+        least = _size(min(losses, key=_size))
+        # The last digits depend on how the ledger was cut, and must not change the name.
+        first = next(i for i, loss in enumerate(losses) if all(map(_is_close, _size(loss), least)))
+        return self.rivals[first], losses[first]
 
     @property
     def account(self) -> Account:

@@ -32,6 +32,11 @@ class Ledger:
     def columns(self) -> list[Array]:
         return [self.step, self.gain, self.noise, self.theta_grid, self.psi_grid, self.arrived, self.draws]
 
+    @property
+    def precision(self) -> Floats:
+        """[round, 2]: 1/d_t for ψ and for θ."""
+        return 1 / np.column_stack([self.psi_grid, self.theta_grid])
+
     def split(self, rounds: int) -> tuple["Ledger", "Ledger"]:
         """The first `rounds` rounds, and the rest."""
         *by_round, draws = self.columns

@@ -14,6 +14,8 @@ from ldpnet.models.base import Limits
 if TYPE_CHECKING:
     from ldpnet.accounting.tally import Tally
 
+BoundName = Literal["auto", "recursion", "tight", "contraction", "cap", "signed"]
+
 UNLIMITED_GRADIENT = "nothing limits one record's gradient; set model.clip"
 UNPROVED_SAMPLING = "no proof covers Poisson batches but for one Gaussian step each; use a `resample` stream"
 
@@ -36,7 +38,7 @@ class Facts:
     c: float
     epsilon_delta: float = 1e-5
     adjacency: Adjacency = "replace"
-    bound: Literal["auto", "recursion", "tight"] = "auto"
+    bound: BoundName = "auto"
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class Certificate:
     @property
     def method(self) -> str | None:
         raise NotImplementedError
+
+    def method_for(self, account: Account) -> str | None:
+        """For a certificate whose name depends on the rounds that it has counted."""
+        return self.method
 
     @property
     def refusal(self) -> str | None:

@@ -8,18 +8,37 @@ from ldpnet.arrays import Floats, Ints
 FADED = 1e-30
 
 
+def _bands(matrices: Floats) -> Floats:
+    """The system x[t + 1] - `matrices`[t] x[t] in LAPACK's form for a lower triangular band."""
+    steps, size, _ = matrices.shape
+    bands = np.zeros((steps + 1, size, 2 * size))
+    for row in range(size):
+        for column in range(size):
+            bands[:-1, column, size + row - column] = -matrices[:, row, column]
+    return bands.reshape(-1, 2 * size).T
+
+
 def run_forward(matrices: Floats, first: Floats, inputs: Floats) -> Floats:
     """x[0] = `first` and x[t + 1] = `matrices`[t] x[t] + `inputs`[t], solved as one banded system."""
     from scipy.linalg import blas  # An agent process loads this module, and never solves.
 
     steps, size = inputs.shape
-    bands = np.zeros((steps + 1, size, 2 * size))
-    for row in range(size):
-        for column in range(size):
-            bands[:-1, column, size + row - column] = -matrices[:, row, column]
     values = np.concatenate([first, inputs.ravel()])
-    solved = blas.dtbsv(2 * size - 1, bands.reshape(-1, 2 * size).T, values, lower=1, diag=1, overwrite_x=1)
+    solved = blas.dtbsv(2 * size - 1, _bands(matrices), values, lower=1, diag=1, overwrite_x=1)
     return np.asarray(solved.reshape(steps + 1, size))
+
+
+def responses(matrices: Floats, inputs: Floats) -> Floats:
+    """[cause, t, variable]: the x[t] that comes of a 1 in each variable of x[0], and of each input."""
+    from scipy.linalg import lapack
+
+    steps, size = inputs.shape
+    causes = np.zeros((size + steps, steps + 1, size))
+    causes[:size, 0] = np.eye(size)
+    causes[size + np.arange(steps), 1 + np.arange(steps)] = inputs
+    columns = causes.reshape(len(causes), -1).T
+    solved, _ = lapack.dtbtrs(_bands(matrices), columns, uplo="L", diag="U", overwrite_b=1)
+    return np.asarray(solved.T.reshape(causes.shape))
 
 
 def run_backward(matrices: Floats, last: Floats, inputs: Floats) -> Floats:

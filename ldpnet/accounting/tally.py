@@ -73,4 +73,4 @@ class Tally:
     @property
     def method(self) -> str | None:
         """The name of the bound that gives the `loss`."""
-        return self.certificate.method
+        return self.certificate.method_for(self.account)

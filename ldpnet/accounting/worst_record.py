@@ -95,7 +95,8 @@ class History(Priced):
     def cumulative(self) -> bool:
         return True
 
-    def after(self, ledger: Ledger) -> Self:
+    def _weigh(self, ledger: Ledger) -> tuple[Floats, Self]:
+        """w_t for these rounds, and the account that has counted their records."""
         received = self.received + np.cumsum(ledger.arrived)
         most, times_drawn = np.minimum(received, 1), self.times_drawn
         if times_drawn is not None:
@@ -104,15 +105,14 @@ class History(Priced):
             )
             most = most[received - self.received]
             times_drawn = times_drawn + np.bincount(ledger.draws, minlength=len(times_drawn))
-        cost, state = self.respond(ledger).price_sequence(self.states[0], most / np.maximum(received, 1))
-        return replace(
-            self,
-            costs=self.costs + cost,
-            states=state[None],
-            strayed=self._strayed_by(ledger),
-            received=int(received[-1]),
-            times_drawn=times_drawn,
+        return most / np.maximum(received, 1), replace(
+            self, received=int(received[-1]), times_drawn=times_drawn
         )
+
+    def after(self, ledger: Ledger) -> Self:
+        weights, counted = self._weigh(ledger)
+        cost, state = self.respond(ledger).price_sequence(self.states[0], weights)
+        return replace(counted, costs=self.costs + cost, states=state[None], strayed=self._strayed_by(ledger))
 
 
 def _draw_numbers(draws: Ints, times_drawn: Ints) -> Ints:

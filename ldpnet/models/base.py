@@ -26,12 +26,21 @@ CODE = {"code": True}
 
 @dataclass(frozen=True)
 class Limits:
-    """By the norm p: S, the most that replacing a record can move its gradient as the agent uses it, and L,
-    how fast that gradient can change with θ. Both are infinite where nothing enforces a limit."""
+    """What is enforced on the gradient as the agent uses it, by the norm p. Infinite means no limit.
+
+    Replacing a record moves its gradient by at most the `sensitivity` S. Without the regularizer `l2`, any
+    two gradients lie within the `span` S̄, also at different θ. `lipschitz` is L. A convex loss has
+    `curvatures` (μ, L) with μI ⪯ Hessian ⪯ LI. A `linear` gradient is L·θ less the mean record.
+    """
 
     sensitivity: dict[int, float]
+    span: dict[int, float]
     lipschitz: dict[int, float]
+    curvatures: tuple[float, float] | None
+    linear: bool
+    l2: float
     clip: float | None
+    dimension: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,6 +145,14 @@ class Model(Options):
         """L ≥ ‖∇l(θ, ξ) - ∇l(θ', ξ)‖_p / ‖θ - θ'‖_p, before clipping and regularizer."""
         return math.inf
 
+    def longest_gradient(self, bounds: RowBounds, p: int) -> float:
+        """A limit on ‖∇l(θ, ξ)‖_p at any θ, before clipping and regularizer."""
+        return math.inf
+
+    def curvatures(self, bounds: RowBounds) -> tuple[float, float] | None:
+        """The range of the Hessian's eigenvalues, if the clipped gradient is that of a convex loss."""
+        return None
+
     def curvature(self, records: Records) -> float | None:
         """The largest Hessian eigenvalue that the mean loss can have on these records, if known."""
         return None
@@ -162,15 +179,19 @@ class Model(Options):
 
 def enforced_limits(model: Model, bounds: RowBounds, dimension: int) -> Limits:
     """Constants that a model from outside declares are not enforced, so only its clip counts."""
-    sensitivity, lipschitz = {1: math.inf, 2: math.inf}, {1: math.inf, 2: math.inf}
+    sensitivity, span, lipschitz = ({1: math.inf, 2: math.inf} for _ in range(3))
     for p in (1, 2):
         if is_built_in(model):
             sensitivity[p] = model.clipped_sensitivity(bounds, dimension, p)
+            span[p] = 2 * model.longest_gradient(bounds, p)
             lipschitz[p] = model.lipschitz(bounds, p) * model.clip_stretch(dimension, p) + model.l2
         if model.clip is not None:
             longest = model.clip * (math.sqrt(dimension) if p < model.clip_norm else 1)
-            sensitivity[p] = min(sensitivity[p], 2 * longest)
-    return Limits(sensitivity, lipschitz, model.clip)
+            sensitivity[p], span[p] = min(sensitivity[p], 2 * longest), min(span[p], 2 * longest)
+    curvatures, linear = None, False
+    if is_built_in(model) and (own := model.curvatures(bounds)):
+        curvatures, linear = (own[0] + model.l2, own[1] + model.l2), model.is_linear_in_records
+    return Limits(sensitivity, span, lipschitz, curvatures, linear, model.l2, model.clip, dimension)
 
 
 def _overridden(model: Model) -> list[str]:

@@ -64,6 +64,9 @@ class Mean(ConvexModel):
     def lipschitz(self, bounds: RowBounds, p: int) -> float:
         return 1.0
 
+    def curvatures(self, bounds: RowBounds) -> tuple[float, float] | None:
+        return (1.0, 1.0) if self.clip is None else None
+
     def curvature(self, records: Records) -> float:
         return 1.0
 
@@ -121,11 +124,21 @@ class LinearModel(ConvexModel):
         return bounds.with_intercept() if self.intercept else bounds.tightened()
 
     def sensitivity(self, bounds: RowBounds, p: int) -> float:
-        return 2 * self.residual_bounds[p - 1] * self._prepared(bounds).norm(p)
+        return 2 * self.longest_gradient(bounds, p)
+
+    def longest_gradient(self, bounds: RowBounds, p: int) -> float:
+        return self.residual_bounds[p - 1] * self._prepared(bounds).norm(p)
 
     def lipschitz(self, bounds: RowBounds, p: int) -> float:
         rows = self._prepared(bounds)
         return self.score_curvature * (rows.l1 * rows.box if p == 1 else rows.l2**2)
+
+    def curvatures(self, bounds: RowBounds) -> tuple[float, float] | None:
+        """A clip cuts the one residual to ±clip/‖x‖, so it still rises with the score, and no faster."""
+        return 0.0, self.lipschitz(bounds, 2)
+
+    def clip_stretch(self, dimension: int, p: int) -> float:
+        return 1.0
 
     def curvature(self, records: Records) -> float:
         rows = records.features[:20_000]
@@ -205,6 +218,13 @@ class Softmax(LinearModel):
 
     def stacked_gradient(self, shards: Sequence[Records]) -> None:
         return None
+
+    def curvatures(self, bounds: RowBounds) -> tuple[float, float] | None:
+        """A clip shrinks all residuals together, and what comes of that is no gradient of any loss."""
+        return super().curvatures(bounds) if self.clip is None else None
+
+    def clip_stretch(self, dimension: int, p: int) -> float:
+        return Model.clip_stretch(self, dimension, p)
 
     def _scores(self, theta: Floats, features: Floats) -> Floats:
         """[..., class, row], less each row's largest."""

@@ -5,6 +5,7 @@ import pytest
 from support import FIVE, REFERENCE, SMALL, plan_of
 
 import ldpnet
+from ldpnet.accounting.proofs.recursion import Recursion
 
 
 def predicted(config, key="delta", **arguments):
@@ -12,14 +13,16 @@ def predicted(config, key="delta", **arguments):
 
 
 @pytest.mark.parametrize(
-    ("gain", "expected"),
+    ("gain", "bound", "expected"),
     [
-        ("online", [0.0263467, 0.1084109, 0.0746674, 0.0347517, 0.0321914]),
-        ("exact", [0.0289137, 0.1955862, 0.0667169, 0.033978, 0.0345055]),
+        ("online", "recursion", [0.0263467, 0.1084109, 0.0746674, 0.0347517, 0.0321914]),
+        ("exact", "recursion", [0.0289137, 0.1955862, 0.0667169, 0.033978, 0.0345055]),
+        ("exact", "contraction", [0.0256227, 0.0912994, 0.0497483, 0.0305756, 0.0311363]),
+        ("exact", "auto", [0.0099099, 0.0225765, 0.0184537, 0.0152654, 0.015083]),
     ],
 )
-def test_reference_values_are_predicted_and_tallied(gain, expected):
-    chosen = {"algorithm.eigenvector": gain}
+def test_reference_values_are_predicted_and_tallied(gain, bound, expected):
+    chosen = {"algorithm.eigenvector": gain, "mechanism.bound": bound}
     assert predicted(REFERENCE, settings=chosen) == pytest.approx(expected, abs=1e-7)
     assert ldpnet.run(REFERENCE, settings=chosen, engine="inline").delta == pytest.approx(expected, abs=1e-7)
 
@@ -41,6 +44,8 @@ def textbook_costs(plan, terms, weights):
     for t, weight in enumerate(weights):
         cost = cost + (psi / ledger.psi_grid[t]) ** terms.norm + (theta / ledger.theta_grid[t]) ** terms.norm
         push = ledger.step[t] * (weight * terms.sensitivity + terms.lipschitz * theta)
+        if terms.usage.batch and not ledger.arrived[t]:
+            push = 0 * push
         psi, theta = (
             (1 - terms.c) * psi + push,
             (1 - terms.r) * theta + ledger.gain[t] * (terms.c * psi + push),
@@ -57,6 +62,7 @@ def table_setup(rounds, gradient, mode, size=30, initial=4, model=None, seed=0, 
         "algorithm.gradient": gradient,
         "algorithm.eigenvector": "online",
         "mechanism.psi_scale": 0.7,
+        "mechanism.bound": "recursion",
     }
     step, grid = {"initial": 0.1, "decay": 0.3}, {"initial": 3, "decay": 0.5}
     model = model or {"kind": "logistic", "l2": 0.05}
@@ -114,17 +120,16 @@ def literal_tight_costs(plan, terms, weights):
 )
 @pytest.mark.parametrize(("rounds", "slack"), [(2, 1e-9), (120, 1e-4), (2100, 1e-2)])
 def test_tight_bound_is_never_below_the_literal_one_and_hardly_above(kind, gradient, mode, rounds, slack):
-    setup = table_setup(
-        rounds, gradient, mode, 9, **{"mechanism.kind": kind, "algorithm.gradient_at": "broadcast"}
-    )
+    chosen = {"mechanism.kind": kind, "algorithm.gradient_at": "broadcast", "mechanism.bound": "auto"}
+    setup = table_setup(rounds, gradient, mode, 9, **chosen)
     for plan, terms in list(zip(setup.agents, setup.certificates, strict=True))[: 1 if rounds > 200 else 3]:
         literal = literal_tight_costs(plan, terms, record_weights(plan, gradient == "batch")).max()
         assert literal * (1 - 1e-12) <= tallied_cost(plan, terms, cuts=(1,)) <= literal * (1 + slack)
-        assert literal <= tallied_cost(plan, replace(terms, tight=False)) * (1 + 1e-12)
+        assert literal <= tallied_cost(plan, Recursion(**vars(terms))) * (1 + 1e-12)
 
 
 def test_smooth_reference_values():
-    chosen = {"algorithm.eigenvector": "exact", "mechanism.kind": "smooth"}
+    chosen = {"algorithm.eigenvector": "exact", "mechanism.kind": "smooth", "mechanism.bound": "recursion"}
     expected = [0.0039685, 0.0309781, 0.0096735, 0.0043547, 0.0042939]
     assert predicted(REFERENCE, settings=chosen) == pytest.approx(expected, abs=1e-7)
 

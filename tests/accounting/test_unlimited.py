@@ -13,7 +13,8 @@ def agents(settings, **arguments):
 
 def test_reference_values():
     expected = [0.0440538, 0.2440294, 0.0945697, 0.0516209, 0.0521502]
-    found = [agent["delta_unlimited"] for agent in agents({"algorithm.eigenvector": "exact"})]
+    chosen = {"algorithm.eigenvector": "exact", "mechanism.bound": "recursion"}
+    found = [agent["delta_unlimited"] for agent in agents(chosen)]
     assert found == pytest.approx(expected, abs=1e-7)
 
 

@@ -64,6 +64,7 @@ def test_lost_frames_cost_as_much_as_delivered_ones():
 @pytest.mark.parametrize("gradient", ["history", "batch"])
 def test_the_accountant_follows_the_rounds_that_an_agent_took(gradient):
     config = PLAIN | {"faults": {"stragglers": 0.5}, "algorithm": PLAIN["algorithm"] | {"gradient": gradient}}
+    config["mechanism"] = PLAIN["mechanism"] | {"bound": "recursion"}
     active = [
         t
         for t, (_, releases) in enumerate(rounds_of(plan_of(config).agents, 60))

@@ -24,7 +24,7 @@ class DecentralizedSgd(Broadcasting):
 
     @property
     def dynamics(self) -> GossipDynamics:
-        return GossipDynamics(at_broadcast=self.at_broadcast)
+        return GossipDynamics(at_broadcast=self.at_broadcast, exact=True)
 
     def update(self, state: State, position: Position, inputs: Round) -> tuple[State, Floats]:
         theta = state["theta"]
@@ -54,7 +54,7 @@ class Weakening(DecentralizedSgd):
 
     @property
     def dynamics(self) -> GossipDynamics:
-        return GossipDynamics(at_broadcast=self.at_broadcast)
+        return GossipDynamics(at_broadcast=self.at_broadcast, exact=True)
 
     def gains(self, network: "Network") -> list[Schedule]:
         return [PowerLaw(**vars(self.coupling))] * network.size

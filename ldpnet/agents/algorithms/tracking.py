@@ -52,7 +52,9 @@ class Tracking(Broadcasting):
 
     @property
     def dynamics(self) -> TrackingDynamics:
-        return TrackingDynamics(at_broadcast=self.at_broadcast, estimated_gain=self.eigenvector == "online")
+        return TrackingDynamics(
+            at_broadcast=self.at_broadcast, exact=True, estimated_gain=self.eigenvector == "online"
+        )
 
     @property
     def as_published(self) -> bool:

@@ -12,7 +12,7 @@ from annotated_types import Ge, Gt, Le
 
 from ldpnet import limits
 from ldpnet.accounting.guarantee import Target
-from ldpnet.accounting.proof import Facts, NoProof, Proof
+from ldpnet.accounting.proof import BoundName, Facts, NoProof, Proof
 from ldpnet.arrays import AgentName, Floats
 from ldpnet.data.gradients import Combine
 from ldpnet.data.streams import Arrivals
@@ -249,9 +249,9 @@ class Quantizer(Targets):
 
 @dataclass(frozen=True, kw_only=True)
 class OnMessages(Targets):
-    """The randomness of each message is the privacy. `bound: auto` is the tight one where it applies."""
+    """The randomness of each message is the privacy. `bound: auto` is the least of those that apply."""
 
-    bound: Literal["auto", "recursion", "tight"] = "auto"
+    bound: BoundName = "auto"
 
     def with_choices(self, facts: Facts) -> Facts:
         return replace(facts, bound=self.bound)
