@@ -55,7 +55,8 @@ def _blocks(plan: RunPlan) -> int:
     first, dimension = plan.agents[0], len(plan.agents[0].start)
     private = sum(channel.private for channel in first.channels)
     length = rounds_per_block(max(private, first.algorithm.gradient_calls) * dimension)
-    vectors = length * first.mechanism.uniforms * private
+    draws = first.mechanism.uniforms * first.mechanism.drawn_at_once(dimension) // dimension
+    vectors = length * draws * private
     if isinstance(first.shard, Sensor) and not _holds_batches(plan):
         vectors += COPIES_OF_SENSOR_SUMS * rounds_per_block(first.arrivals.per_round * dimension // 4)
     return FLOAT * vectors * dimension * len(plan.agents)

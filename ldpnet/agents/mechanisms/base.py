@@ -45,6 +45,10 @@ class Mechanism(Options):
     # Whether it limits each record's gradient itself, so that it needs no clip.
     limits_records: ClassVar[bool] = False
 
+    def drawn_at_once(self, dimension: int) -> int:
+        """For how many coordinates `dither` is given draws in one call. It is part of a draw's address."""
+        return dimension
+
     def dither(self, uniform: Floats) -> Floats:
         """What `encode` gets, from `uniforms` arrays of draws on [0, 1)."""
         return np.asarray(uniform[0])
