@@ -31,6 +31,7 @@ KERNEL = Limit(100_000, "samples in a kernel")
 NUMBERS_PER_ROUND = Limit(200_000_000, "numbers that reach an agent in a round", "stream fewer records")
 GRADIENTS_PER_ROUND = Limit(100_000, "gradients in a round")
 PRECISION_STEPS = Limit(100_000, "steps to learn the grids")
+SMOOTH_ORDER = Limit(32, "uniforms in a dither")
 EPSILON = Limit(1_000_000, "units of ε in a target")
 DELAY = Limit(10_000, "rounds of delay")
 
