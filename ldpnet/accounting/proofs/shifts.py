@@ -4,9 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from ldpnet.accounting.gaussian import gaussian_cost, gaussian_loss
-from ldpnet.accounting.guarantee import Loss, Target, capped
+from ldpnet.accounting.guarantee import Curve, Loss, Target, capped
 from ldpnet.accounting.proofs.messages import MessageBound
+from ldpnet.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,18 @@ class FisherBound(MessageBound):
 
     def cost_for(self, target: Target, epsilon_delta: float) -> float:
         return math.asin(target.delta or 0) ** 2 / (self.information / 4)
+
+    def curve_at(self, cost: float) -> Curve:
+        """The largest sin²(x + angle) - e^ε sin² x, as any event's arcsin √p moves by at most the angle."""
+        sine = self.loss_at(cost, 0.0).delta
+
+        def curve(epsilons: Floats) -> Floats:
+            if sine in (0, 1):
+                return np.full(np.shape(epsilons), sine)
+            half = -np.expm1(-epsilons) / 2
+            return np.asarray(sine / (half + np.hypot(half, sine * np.exp(-epsilons / 2))) * sine)
+
+        return curve
 
 
 @dataclass(frozen=True)
