@@ -14,9 +14,10 @@ from itertools import islice
 from typing import Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
-from scipy import special
+from scipy import integrate, special
 from support import FIVE, plan_of
 
+from ldpnet.accounting.proofs.scores import ScoreBound
 from ldpnet.accounting.proofs.shifts import FisherBound, GaussianBound, LaplaceBound, VariationBound
 from ldpnet.agents.algorithms.base import Algorithm
 from ldpnet.agents.algorithms.catalogue import ALGORITHMS
@@ -71,6 +72,7 @@ NUMBERS = {
     "noise_multiplier": [None] * 7 + [8],
     "epsilon": [0.02, 0.1, 0.3, 6],
     "limit": [0.05, 1],
+    "order": [None, 3, 8, 32],
     "psi_scale": [None, None, 0.2, 5],
     "layer_scales": [None, None, None, [0.25], [3]],
     "target_delta": [None, 0.5],
@@ -521,6 +523,16 @@ def message_cost(proof, shifts):
         case FisherBound(information=information):
             angle = math.sqrt(information) * l2 / 2
             return Cost(math.sin(angle) if angle < math.pi / 2 else angle)
+        case ScoreBound(information=information, gaussian=c, rest=r):
+
+            def growth(delta, _):
+                p = max(1e-300, (1 - delta[0]) / 2)
+                spread, density = math.sqrt(p * (1 - p)), math.exp(-(special.ndtri(p) ** 2) / 2)
+                density /= math.sqrt(2 * math.pi)
+                split = c * density + r * math.sqrt(spread**2 - density**2)
+                return min(split, math.sqrt(information) * spread)
+
+            return Cost(integrate.odeint(growth, 0, [0, min(l2, 100)], rtol=1e-11, atol=1e-14)[-1, 0])
         case LaplaceBound(scale=scale):
             return Cost(math.tanh(l1 / scale / 2), epsilon=l1 / scale)
         case GaussianBound(deviation=deviation):

@@ -50,3 +50,14 @@ def test_smooth_overlap_is_at_least_the_cosine(scaled, shift):
         Smooth().probability(scaled, POINTS) * Smooth().probability(scaled + shift, POINTS)
     ).sum()
     assert overlap >= np.cos(np.sqrt(1.5) * shift) - 1e-12
+
+
+@pytest.mark.parametrize("order", [3, 8, 32])
+def test_smooth_draws_its_stated_law_at_any_order(order):
+    smooth, draws = Smooth(order=order), 100_000
+    chances = smooth.probability(np.array(0.3), POINTS)
+    moments = [chances.sum(), chances @ POINTS, chances @ (POINTS - 0.3) ** 2]
+    assert moments == pytest.approx([1, 0.3, (order + 1) / 12])
+    dither = smooth.dither(np.random.default_rng(0).random((smooth.uniforms, draws)))
+    counts = np.bincount(smooth.quantize(np.full(draws, 0.3), dither).astype(int) + 60, minlength=121)
+    assert counts / draws == pytest.approx(chances, abs=0.005)
