@@ -20,8 +20,8 @@ from ldpnet.transport.header import Settings, TraceHeader
 from ldpnet.transport.wire import Part
 
 SOLVED = ("tracking", "dsgd", "weakening")
-# The variance that each mechanism adds, in squared grid steps. Plain rounding averages 1/6.
-VARIANCES = {"smooth": 1 / 4, "laplace": 8 + 1 / 12, "gaussian_messages": 4 + 1 / 12}
+# The variance that each mechanism adds, in squared grid steps.
+VARIANCES = {"laplace": 8 + 1 / 12, "gaussian_messages": 4 + 1 / 12}
 DRIFT_LIMIT = 2.0
 
 
@@ -52,6 +52,13 @@ class Estimate:
     theta: Floats
     variance: float
     rounds: int
+
+
+def _variance(mechanism: Settings) -> float:
+    """Plain rounding averages 1/6."""
+    if mechanism["kind"] == "smooth":
+        return float(mechanism.get("order", 2) + 1) / 12
+    return VARIANCES.get(mechanism["kind"], 1 / 6)
 
 
 def _schedule(stored: Settings) -> Schedule:
@@ -96,7 +103,7 @@ class Eavesdropper:
     def _rounds(self, width: int) -> Iterator[Overheard]:
         header, equations = self._header, self._equations
         step, gain = _schedule(equations.step), _schedule(equations.gain)
-        share = VARIANCES.get(header.settings["mechanism"]["kind"], 1 / 6)
+        share = _variance(header.settings["mechanism"])
         unheard = {"theta": 0.0 if equations.start is None else equations.start, "psi": 0.0}
         latest: dict[tuple[int, str], tuple[int, Floats]] = {}
         under_way: dict[int, list[Message]] = {}

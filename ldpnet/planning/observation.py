@@ -22,7 +22,7 @@ FEWEST_BETWEEN_CHECKPOINTS = 50
 PUBLIC_KEYS = {
     "model": ("kind", "l2", "clip", "clip_norm", "intercept", "shape", "outputs", "kernel"),
     "algorithm": ("kind", "step", "gradient", "gradient_at", "eigenvector"),
-    "mechanism": ("kind", "psi_scale", "protect"),
+    "mechanism": ("kind", "psi_scale", "protect", "order"),
 }
 
 
