@@ -1,4 +1,4 @@
-# The privacy-utility frontier of eight methods on label-skewed Mushroom: run it with `ldpnet compare`.
+# The privacy-utility frontier of nine methods on label-skewed Mushroom: run it with `ldpnet compare`.
 seed: 0
 rounds: 100
 wire: packed
@@ -35,6 +35,9 @@ compare:
     smooth:
       algorithm.gradient_at: broadcast
       mechanism: {kind: smooth, grid: {decay: 0}}
+    smooth, order 32:
+      algorithm.gradient_at: broadcast
+      mechanism: {kind: smooth, order: 32, grid: {decay: 0}}
     Gaussian on messages:
       algorithm.gradient_at: broadcast
       mechanism: {kind: gaussian, protect: messages}
