@@ -1,19 +1,29 @@
 """Every privacy figure of one agent."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import zip_longest
 
 from ldpnet.accounting.calibration import REMEMBERED
-from ldpnet.accounting.guarantee import Loss
+from ldpnet.accounting.guarantee import Adjacency, Guarantee, Loss
+from ldpnet.accounting.points import Points, sampled
 from ldpnet.accounting.proof import Certificate
+from ldpnet.accounting.tally import Tally
 from ldpnet.accounting.timetable import Timetable
 
+LEAST_DELTA = 1e-10
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Assessment:
-    """The `loss` of the whole run, and over `unlimited` rounds. The `method` names the bound."""
+    """The `loss` and `curves` of the whole run, and the loss over `unlimited` rounds.
+
+    The `method` names the bound.
+    """
 
     loss: Loss
+    curves: dict[Adjacency, Points]
     unlimited: Loss
     per_draw: float | None
     method: str | None
@@ -27,7 +37,27 @@ def assess(certificate: Certificate, timetable: Timetable, budget: float | None)
     unlimited = tally.loss() if falls_silent else certificate.unlimited(timetable, tally)
     if budget is not None and budget < unlimited.delta and certificate.refusal is None:
         unlimited = Loss(budget, budget)  # However long the run, the agent stops before passing it.
-    return Assessment(tally.loss(), unlimited, per_draw_delta(certificate, timetable), tally.method)
+    loss, per_draw = tally.loss(), per_draw_delta(certificate, timetable)
+    return Assessment(loss, _curves(tally, loss), unlimited, per_draw, tally.method)
+
+
+def _curves(tally: Tally, loss: Loss) -> dict[Adjacency, Points]:
+    least = min(LEAST_DELTA, (loss.epsilon_delta or 1) / 100)
+    return {adjacency: sampled(curve, least) for adjacency, curve in tally.curves().items()}
+
+
+def guarantee_of(conditions: Guarantee, tallies: Sequence[Tally], floors: Sequence[Loss] = ()) -> Guarantee:
+    """What holds for each of these agents, with its curve.
+
+    `floors` are the losses that are stated for them. One that is above its tally's takes that agent's curve
+    away, as the curve would pass under it.
+    """
+    each = []
+    for tally, floor in dict.fromkeys(zip_longest(tallies, floors)):
+        loss = tally.loss()
+        is_raised = floor is not None and loss.at_least(floor) != loss
+        each.append(conditions.with_loss(floor or loss, {} if is_raised else _curves(tally, loss)))
+    return conditions.with_worst(each)
 
 
 def per_draw_delta(certificate: Certificate, timetable: Timetable) -> float | None:

@@ -2,9 +2,10 @@
 
 import math
 
+import numpy as np
 from scipy import special
 
-from ldpnet.accounting.guarantee import Loss, Target, capped
+from ldpnet.accounting.guarantee import Curve, Loss, Target, capped
 
 
 def gaussian_delta(mu: float, epsilon: float = 0.0) -> float:
@@ -45,6 +46,12 @@ def gaussian_loss(cost: float, epsilon_delta: float) -> Loss:
     """For μ² = `cost`."""
     mu = math.sqrt(cost)
     return capped(gaussian_delta(mu), gaussian_epsilon(mu, epsilon_delta), epsilon_delta)
+
+
+def gaussian_curve(cost: float) -> Curve:
+    """For μ² = `cost`."""
+    mu = math.sqrt(cost)
+    return lambda epsilons: np.array([gaussian_delta(mu, epsilon) for epsilon in epsilons.tolist()])
 
 
 def gaussian_cost(target: Target, epsilon_delta: float) -> float:

@@ -1,14 +1,16 @@
 """What is promised: one agent's figures, and a whole run's figures with their conditions."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
+from ldpnet.accounting.points import Points, in_order, is_in_order, worst
 from ldpnet.arrays import Floats
 from ldpnet.assumptions import Caveat
 
 Adjacency = Literal["replace", "add_remove"]
+ADJACENCIES: tuple[Adjacency, ...] = ("replace", "add_remove")
 # An upper bound on δ at each of these ε ≥ 0.
 Curve = Callable[[Floats], Floats]
 
@@ -80,6 +82,8 @@ class Guarantee:
 
     δ is for replacing `records_per_person` records, and ε for the `adjacency`. The `observer` sees every
     message. A `simulation` is seeded, so its randomness is no secret.
+
+    `points` are the curve δ(ε) for replacing, and `points_add_remove` that for adding or removing.
     """
 
     delta: float = 1.0
@@ -91,14 +95,26 @@ class Guarantee:
     observer: Literal["everyone"] = "everyone"
     simulation: bool = True
     caveats: tuple[Caveat, ...] = ()
+    points: Points = ()
+    points_add_remove: Points = ()
+
+    def __post_init__(self) -> None:
+        if not (is_in_order(self.points) and is_in_order(self.points_add_remove)):
+            raise ValueError("along the points of a curve, ε must rise and δ must not")
+        if self.points and self.points[0] != (0, self.delta):
+            raise ValueError("the first of the points must be (0, delta)")
+
+    def curve_for(self, adjacency: Adjacency) -> Points:
+        """With the stated points, which are all that some files have."""
+        points = [(0.0, self.delta), *self.points] if adjacency == "replace" else [*self.points_add_remove]
+        if adjacency == self.adjacency and self.epsilon is not None and self.epsilon_delta is not None:
+            points.append((self.epsilon, self.epsilon_delta))
+        return in_order(points)
 
     @property
     def curve(self) -> list[tuple[float, float]]:
-        """The certified points (ε, δ)."""
-        points = [(0.0, self.delta)] if self.delta < 1 else []
-        if self.epsilon is not None and self.epsilon_delta is not None:
-            points.append((self.epsilon, self.epsilon_delta))
-        return points
+        """The certified points (ε, δ), all for the `adjacency`."""
+        return [point for point in self.curve_for(self.adjacency) if point[1] < 1]
 
     @property
     def covered(self) -> bool:
@@ -109,18 +125,39 @@ class Guarantee:
     def is_claimed(self) -> bool:
         return any(caveat.kind == "claim" for caveat in self.caveats)
 
+    def with_loss(self, loss: Loss, curves: Mapping[Adjacency, Points]) -> Self:
+        """The same conditions, with these figures. A proof's `curves` add to the points of the `loss`."""
+        stated = replace(
+            self,
+            delta=loss.delta,
+            reason=loss.reason,
+            epsilon=loss.epsilon,
+            epsilon_delta=loss.epsilon_delta,
+            points=(),
+            points_add_remove=(),
+        )
+        if loss.is_void:
+            return stated
+        beyond_zero = curves.get("replace", ())[1:]
+        return replace(
+            stated,
+            points=in_order([(0.0, loss.delta), *stated.curve_for("replace"), *beyond_zero]),
+            points_add_remove=in_order([*stated.curve_for("add_remove"), *curves.get("add_remove", ())]),
+        )
+
     def with_worst(self, losses: Sequence["Loss | Guarantee"]) -> Self:
         """The same conditions, with figures that hold for each of these."""
-        worst = max(losses, key=lambda loss: loss.delta)
-        epsilons = [loss.epsilon for loss in losses if loss.epsilon is not None]
-        levels = [loss.epsilon_delta for loss in losses if loss.epsilon_delta is not None]
-        has_epsilon = len(epsilons) == len(levels) == len(losses)
-        return replace(
-            self,
-            delta=worst.delta,
-            reason=worst.reason,
-            epsilon=max(epsilons) if has_epsilon else None,
-            epsilon_delta=max(levels) if has_epsilon else None,
+        each = [self.with_loss(own, {}) if isinstance(own, Loss) else own for own in dict.fromkeys(losses)]
+        largest = max(each, key=lambda own: own.delta)
+        loss = Loss(largest.delta, largest.delta, largest.reason)
+        epsilons = [
+            own.epsilon for own in each if own.epsilon is not None and own.adjacency == self.adjacency
+        ]
+        levels = [own.epsilon_delta for own in each if own.epsilon_delta is not None]
+        if len(epsilons) == len(levels) == len(each):
+            loss = replace(loss, epsilon=max(epsilons), epsilon_delta=max(levels))
+        return self.with_loss(
+            loss, {adjacency: worst(own.curve_for(adjacency) for own in each) for adjacency in ADJACENCIES}
         )
 
     @staticmethod

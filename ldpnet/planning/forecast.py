@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ldpnet.accounting.assessment import assess
+from ldpnet.accounting.assessment import Assessment, assess
 from ldpnet.agents.algorithms.base import Algorithm
 from ldpnet.agents.mechanisms.base import Mechanism
 from ldpnet.agents.plan import AgentPlan
@@ -23,7 +23,10 @@ SIZED_COORDINATES = 1 << 16
 
 
 def forecast(plan: RunPlan) -> Forecast:
-    network, config, problem, agents = plan.network, plan.config, plan.problem, list(_agents(plan))
+    network, config, problem = plan.network, plan.config, plan.problem
+    assessed = list(_assessments(plan))
+    honest = dict.fromkeys(figures for agent, figures in assessed if agent.is_honest)
+    guarantees = [plan.conditions.with_loss(figures.loss, figures.curves) for figures in honest]
     return Forecast(
         method=_method(config.algorithm, config.mechanism),
         rounds=config.rounds,
@@ -43,33 +46,35 @@ def forecast(plan: RunPlan) -> Forecast:
             classes=problem.classes,
             notes=problem.notes,
         ),
-        guarantee=plan.conditions.with_worst([agent.loss for agent in agents if not agent.hostile]),
-        agents=agents,
+        guarantee=plan.conditions.with_worst(guarantees),
+        agents=[_agent(agent, config.mechanism, figures) for agent, figures in assessed],
     )
 
 
-def _agents(plan: RunPlan) -> Iterator[AgentForecast]:
-    mechanism = plan.config.mechanism
-    each = zip(plan.agents, plan.certificates, mechanism.aims(plan.network.names), strict=True)
+def _assessments(plan: RunPlan) -> Iterator[tuple[AgentPlan, Assessment]]:
+    each = zip(plan.agents, plan.certificates, plan.config.mechanism.aims(plan.network.names), strict=True)
     for agent, certificate, aims in each:
-        figures = assess(certificate, agent.timetable, aims.budget.delta if aims.budget else None)
-        yield AgentForecast(
-            id=agent.name,
-            hostile=not agent.is_honest,
-            in_degree={graph: len(links.senders) for graph, links in agent.links.items()},
-            out_degree={graph: len(links.receivers) for graph, links in agent.links.items()},
-            records=agent.arrivals.size,
-            gain=agent.gain.values(agent.rounds - 1, agent.rounds).item(),
-            grid=agent.grid.initial if agent.grid else None,
-            noise=mechanism.deviation(agent),
-            epsilon_per_use=mechanism.epsilon_per_use(agent),
-            delta=figures.loss.delta,
-            delta_unlimited=figures.unlimited.delta,
-            delta_unlimited_reason=figures.unlimited.reason,
-            delta_per_draw=figures.per_draw,
-            accountant=figures.method,
-            stops_at=agent.timetable.stops_at,
-        ).with_loss(figures.loss)
+        yield agent, assess(certificate, agent.timetable, aims.budget.delta if aims.budget else None)
+
+
+def _agent(agent: AgentPlan, mechanism: Mechanism, figures: Assessment) -> AgentForecast:
+    return AgentForecast(
+        id=agent.name,
+        hostile=not agent.is_honest,
+        in_degree={graph: len(links.senders) for graph, links in agent.links.items()},
+        out_degree={graph: len(links.receivers) for graph, links in agent.links.items()},
+        records=agent.arrivals.size,
+        gain=agent.gain.values(agent.rounds - 1, agent.rounds).item(),
+        grid=agent.grid.initial if agent.grid else None,
+        noise=mechanism.deviation(agent),
+        epsilon_per_use=mechanism.epsilon_per_use(agent),
+        delta=figures.loss.delta,
+        delta_unlimited=figures.unlimited.delta,
+        delta_unlimited_reason=figures.unlimited.reason,
+        delta_per_draw=figures.per_draw,
+        accountant=figures.method,
+        stops_at=agent.timetable.stops_at,
+    ).with_loss(figures.loss)
 
 
 def _method(algorithm: Algorithm, mechanism: Mechanism) -> str:

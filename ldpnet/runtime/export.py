@@ -45,8 +45,16 @@ def export_models(
 def _facts(source: str, reason: str | None, guarantee: Guarantee) -> Export:
     if reason is None and not guarantee.covered:
         reason = "the private data was read outside the mechanism, as the notes say"
+    if reason:
+        return Export(source=source, covered=False, reason=reason, delta=1.0)
     return Export(
-        source=source, covered=reason is None, reason=reason, delta=1.0 if reason else guarantee.delta
+        source=source,
+        covered=True,
+        reason=None,
+        delta=guarantee.delta,
+        epsilon=guarantee.epsilon,
+        epsilon_delta=guarantee.epsilon_delta,
+        epsilon_adjacency=None if guarantee.epsilon is None else guarantee.adjacency,
     )
 
 

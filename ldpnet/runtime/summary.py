@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from ldpnet.accounting.assessment import per_draw_delta
-from ldpnet.accounting.guarantee import Loss, no_guarantee
+from ldpnet.accounting.assessment import guarantee_of, per_draw_delta
+from ldpnet.accounting.guarantee import Guarantee, Loss, no_guarantee
 from ldpnet.accounting.tally import Tally
 from ldpnet.agents.plan import AgentPlan
-from ldpnet.planning.outlook import AgentForecast
+from ldpnet.planning.outlook import AgentForecast, Forecast
 from ldpnet.runtime.session import Ending, Session
 from ldpnet.store.documents import AgentSummary, Scores, Summary
 from ldpnet.store.follow import exposed_agents
@@ -117,7 +117,7 @@ def summarize(
         engine=plan.engine,
         view="wire" if plan.agents[0].wire_view else "private",
         method=plan.forecast.method,
-        guarantee=plan.forecast.guarantee.with_worst([agent.loss for agent in honest]),
+        guarantee=_guarantee(plan.forecast, agents, tallies),
         agents=agents,
     )
     if ending.culprit is not None:
@@ -128,6 +128,14 @@ def summarize(
     if ending.status == "failed":
         recorder.log("error", str(summary.error))
     return summary
+
+
+def _guarantee(forecast: Forecast, agents: Sequence[AgentSummary], tallies: Sequence[Tally]) -> Guarantee:
+    """Most runs release just what was foreseen, and the many of a sweep then cost no curve."""
+    honest = [index for index, agent in enumerate(agents) if not agent.hostile]
+    if all(agents[index].loss == forecast.agents[index].loss for index in honest):
+        return forecast.guarantee
+    return guarantee_of(forecast.guarantee, [tallies[i] for i in honest], [agents[i].loss for i in honest])
 
 
 def _mean(values: Sequence[float | None]) -> float | None:
@@ -142,15 +150,19 @@ def _privacy(session: Session, agent: AgentPlan, tally: Tally, floor: Loss) -> A
         sooner = replace(agent.timetable, rounds=tally.rounds)
         per_draw = per_draw_delta(tally.certificate, sooner)
         forecast = replace(forecast, delta_per_draw=per_draw, accountant=tally.method)
-    elif loss.reason == forecast.delta_reason and math.isclose(
-        loss.bound, forecast.loss.bound, rel_tol=1e-10
-    ):
+    elif _is_same(loss, forecast.loss):
         loss = forecast.loss  # The last digits of a sum depend on where reports cut it; these never differ.
     final = session.past(agent.index).floor(loss, tally.rounds).at_least(floor)
     is_beyond_the_proof = floor is EXPOSED or tally.account.strayed or (final.is_void and not loss.is_void)
     if is_beyond_the_proof and forecast.delta_per_draw is not None:
         forecast = replace(forecast, delta_per_draw=1.0)
     return forecast.with_loss(final)
+
+
+def _is_same(one: Loss, other: Loss) -> bool:
+    """Near a δ of 1, only ε still tells two losses apart."""
+    pairs = (one.bound, other.bound), (one.epsilon or 0, other.epsilon or 0)
+    return one.reason == other.reason and all(math.isclose(*pair, rel_tol=1e-10) for pair in pairs)
 
 
 def _last_round(culprit: AgentPlan, tallies: Sequence[Tally], traced: bool) -> int:

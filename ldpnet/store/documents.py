@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from ldpnet.accounting.guarantee import Guarantee, Loss
+from ldpnet.accounting.guarantee import Adjacency, Guarantee, Loss
 from ldpnet.arrays import AgentName
 from ldpnet.assumptions import Caveat, CaveatKind
 from ldpnet.errors import InputError
@@ -45,7 +45,7 @@ def _conditions(guarantee: Guarantee) -> Json:
 @dataclass(frozen=True)
 class _Conditions:
     records_per_person: int = 1
-    epsilon_adjacency: Literal["replace", "add_remove"] | None = None
+    epsilon_adjacency: Adjacency | None = None
     simulation: bool = True
     caveats: Sequence[str] = ()
 
@@ -166,12 +166,15 @@ class AgentSummary(Scores, AgentForecast):
 
 @dataclass(frozen=True, kw_only=True)
 class Export:
-    """What an exported model was built from, and whether `delta` covers it; if not, the `reason`."""
+    """What an exported model was built from, and whether it is `covered`; if not, why, and it has no ε."""
 
     source: str
     covered: bool
     reason: str | None
     delta: float
+    epsilon: float | None = None
+    epsilon_delta: float | None = None
+    epsilon_adjacency: Adjacency | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -242,7 +245,7 @@ class ModelFile(ModelCard):
     agents: dict[str, list[float | None]]
 
     def as_json(self) -> Json:
-        privacy = plain(self.privacy) | _conditions(self.privacy.guarantee)
+        privacy = _conditions(self.privacy.guarantee) | plain(self.privacy)
         return {"format": FORMAT, "privacy": privacy} | {
             k: v for k, v in vars(self).items() if k != "privacy"
         }

@@ -7,8 +7,8 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from ldpnet.accounting.calibration import search_scale
-from ldpnet.accounting.gaussian import gaussian_cost, gaussian_loss
-from ldpnet.accounting.guarantee import Adjacency, Loss, Target, capped, no_guarantee
+from ldpnet.accounting.gaussian import gaussian_cost, gaussian_curve, gaussian_loss
+from ldpnet.accounting.guarantee import Adjacency, Curve, Loss, Target, capped, no_guarantee
 from ldpnet.accounting.ledger import Ledger
 from ldpnet.accounting.moments import ORDERS, moments, moments_delta, moments_epsilon
 from ldpnet.accounting.proof import (
@@ -69,6 +69,9 @@ class ExactGaussian(Additive):
 
     def loss_at(self, cost: float) -> Loss:
         return gaussian_loss(cost, self.epsilon_delta)
+
+    def curves(self, account: Account) -> dict[Adjacency, Curve]:
+        return {"replace": gaussian_curve(account.cost)}
 
     def cost_for(self, target: Target) -> float:
         return gaussian_cost(target, self.epsilon_delta)

@@ -8,12 +8,13 @@ import numpy as np
 from scipy import special
 
 from ldpnet.accounting.calibration import search_scale
-from ldpnet.accounting.guarantee import Loss, Target, capped, no_guarantee
+from ldpnet.accounting.guarantee import Adjacency, Curve, Loss, Target, capped, no_guarantee
 from ldpnet.accounting.ledger import Ledger
 from ldpnet.accounting.proof import UNPROVED_SAMPLING, Certificate, Facts, Proof, Uncovered
 from ldpnet.accounting.tally import Tally
 from ldpnet.accounting.timetable import Timetable
 from ldpnet.accounting.worst_record import Account, Usage
+from ldpnet.arrays import Floats
 from ldpnet.errors import InputError
 
 REUSED = "a record is used again and again, and each use costs ε"
@@ -28,6 +29,23 @@ def loss_from_uses(uses: int, epsilon: float) -> Loss:
         return capped(0.0, 0.0, 0.0)
     half = (uses + 1) // 2  # An even number of uses tells no more than one use fewer.
     return capped(float(special.betainc(0.5, half, math.tanh(epsilon / 2) ** 2)), uses * epsilon, 0.0)
+
+
+def curve_from_uses(uses: int, epsilon: float) -> Curve:
+    """The exact curve of n randomized responses, each of which is `epsilon`-private.
+
+    With k true answers the loss is (2k - n) `epsilon`. δ(ε) is P - e^ε Q for the k whose loss is above ε.
+    """
+
+    def curve(epsilons: Floats) -> Floats:
+        if not uses or not epsilon:
+            return np.zeros(len(epsilons))
+        fewest = np.minimum(np.floor((uses + epsilons / epsilon) / 2) + 1, uses)
+        p, q = (special.betainc(fewest, uses - fewest + 1, special.expit(e)) for e in (epsilon, -epsilon))
+        # The margin is for the digits that the difference cancels.
+        return np.asarray(np.maximum(p * (1 + 1e-9) - np.exp(epsilons) * q, 0))
+
+    return curve
 
 
 @dataclass(frozen=True)
@@ -81,15 +99,21 @@ class Composition(Certificate):
     def open_account(self) -> Uses:
         return Uses(usage=self.usage)
 
-    def _loss_of(self, rounds: int, epsilon: float) -> Loss:
-        return loss_from_uses(rounds * self.usage.calls * self.usage.records_per_person, epsilon)
+    def _uses_in(self, rounds: int) -> int:
+        return rounds * self.usage.calls * self.usage.records_per_person
 
     def loss(self, account: Account) -> Loss:
         assert isinstance(account, Uses)
-        return self._loss_of(int(account.cost), account.epsilon)
+        return loss_from_uses(self._uses_in(int(account.cost)), account.epsilon)
+
+    def curves(self, account: Account) -> dict[Adjacency, Curve]:
+        assert isinstance(account, Uses)
+        return {"replace": curve_from_uses(self._uses_in(int(account.cost)), account.epsilon)}
 
     def unlimited(self, timetable: Timetable, tally: Tally) -> Loss:
-        return no_guarantee(REUSED) if self._reuses_records else self._loss_of(1, 1 / timetable.scale.initial)
+        if self._reuses_records:
+            return no_guarantee(REUSED)
+        return loss_from_uses(self._uses_in(1), 1 / timetable.scale.initial)
 
     def scale_for(self, timetable: Timetable, target: Target) -> float:
         if target.unlimited and self._reuses_records:

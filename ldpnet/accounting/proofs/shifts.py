@@ -6,9 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from ldpnet.accounting.gaussian import gaussian_cost, gaussian_loss
+from ldpnet.accounting.gaussian import gaussian_cost, gaussian_curve, gaussian_loss
 from ldpnet.accounting.guarantee import Curve, Loss, Target, capped
 from ldpnet.accounting.proofs.messages import MessageBound
+from ldpnet.accounting.proofs.records import curve_from_uses
 from ldpnet.arrays import Floats
 
 
@@ -73,6 +74,10 @@ class LaplaceBound(MessageBound):
     def loss_at(self, cost: float, epsilon_delta: float) -> Loss:
         return capped(math.tanh(cost / self.scale / 2), cost / self.scale, 0.0)
 
+    def curve_at(self, cost: float) -> Curve:
+        """Only the pure ε is proved, so this is not the curve of one Laplace draw."""
+        return curve_from_uses(1, cost / self.scale)
+
     def cost_for(self, target: Target, epsilon_delta: float) -> float:
         return self.scale * (target.epsilon or 2 * math.atanh(target.delta or 0))
 
@@ -88,6 +93,9 @@ class GaussianBound(MessageBound):
 
     def loss_at(self, cost: float, epsilon_delta: float) -> Loss:
         return gaussian_loss(cost / self.deviation**2, epsilon_delta)
+
+    def curve_at(self, cost: float) -> Curve:
+        return gaussian_curve(cost / self.deviation**2)
 
     def cost_for(self, target: Target, epsilon_delta: float) -> float:
         return self.deviation**2 * gaussian_cost(target, epsilon_delta)
