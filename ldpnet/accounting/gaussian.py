@@ -12,7 +12,7 @@ def gaussian_delta(mu: float, epsilon: float = 0.0) -> float:
     """δ(ε) = Φ(μ/2 - ε/μ) - e^ε Φ(-μ/2 - ε/μ)."""
     if epsilon == 0 or mu in (0, math.inf):
         return math.erf(mu / math.sqrt(8))
-    upper, lower = special.log_ndtr([mu / 2 - epsilon / mu, -mu / 2 - epsilon / mu])
+    upper, lower = special.log_ndtr([mu / 2 - epsilon / mu, -mu / 2 - epsilon / mu]).tolist()
     return math.exp(upper) * -math.expm1(min(0.0, epsilon + lower - upper))
 
 

@@ -32,7 +32,7 @@ def in_order(points: Iterable[Point]) -> Points:
     kept: list[Point] = []
     for epsilon, delta in sorted(points):
         if epsilon < math.inf and (not kept or epsilon > kept[-1][0]):
-            kept.append((epsilon, min(delta, kept[-1][1] if kept else 1.0)))
+            kept.append((float(epsilon), min(float(delta), kept[-1][1] if kept else 1.0)))
     while len(kept) > 1 and kept[-1][1] == kept[-2][1]:
         kept.pop()
     return tuple(kept) if kept and kept[-1][1] < 1 else ()
