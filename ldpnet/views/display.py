@@ -54,7 +54,7 @@ class Display:
     def progress(self, board: Board) -> None:
         words = [f"round {board.round}/{board.total_rounds}"]
         if board.has("delta"):
-            words.append(f"worst δ {text.delta(board.known('delta').max())}")
+            words.append(f"worst δ(0) {text.delta(board.known('delta').max())}")
         for name, style in (
             ("gap", text.number),
             ("consensus_error", text.number),

@@ -45,7 +45,7 @@ def test_a_claim_gives_the_delta_of_its_family_under_its_own_name(tmp_path, name
     (caveat,) = claimed.guarantee.caveats
     assert caveat.text.startswith(f"δ rests on the claim of {name} that ")
     printed = invoke("check", write_config(tmp_path, BASE | {section: own})).stdout
-    assert ("Privacy, as claimed: δ ≤" in printed, caveat.text in printed) == (True, True)
+    assert ("Privacy, as claimed: δ(0) ≤" in printed, caveat.text in printed) == (True, True)
 
 
 def test_claimed_figures_match_a_calculation_by_hand():
