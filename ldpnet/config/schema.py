@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from annotated_types import Ge, Le, MinLen
+from annotated_types import Ge, Gt, Le, MinLen
 
 from ldpnet import limits
 from ldpnet.agents.algorithms.base import Algorithm
@@ -96,13 +96,16 @@ Choices = dict[str, Annotated[list[Any], MinLen(1)]]
 class CompareOptions(Options):
     """For `ldpnet compare`; see [experiments](experiments.md). Each of the `variants` sets dotted keys.
 
-    All are calibrated to each of the `deltas`, or held to each total number of `bits`. Each gets `trials`
-    runs on validation data to choose among the values under `tune`, here and in the variant.
+    All are calibrated to each δ(0) in `deltas`, and to each of the `epsilons` at a δ of `epsilon_delta`.
+    They are held to each total number of `bits`. Each gets `trials` runs on validation data to choose among
+    the values under `tune`, here and in the variant.
     """
 
     variants: Annotated[dict[str, dict[str, Any]], MinLen(1)]
     seeds: PositiveCount = 5
     deltas: list[Probability] = field(default_factory=list)
+    epsilons: list[Annotated[float, Gt(0), Le(limits.EPSILON.most)]] = field(default_factory=list)
+    epsilon_delta: Probability = 1e-5
     bits: list[Positive] = field(default_factory=list)
     tune: Choices = field(default_factory=dict)
     trials: PositiveCount = 8

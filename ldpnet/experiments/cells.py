@@ -32,6 +32,9 @@ MEASURES = (
     "rounds_to_gap",
     "heterogeneity",
 )
+# Raise it whenever a bound changes: the same target then gives another grid or noise.
+BOUNDS_EDITION = 1
+AIMS = ("target_delta", "target_epsilon", "budget", "epsilon_budget")
 PILOT_ROUNDS = 20
 BUDGET_ATTEMPTS = 8
 CarryOut = Callable[[RunPlan, bool], tuple[Outcome, dict[str, bytes]]]
@@ -57,6 +60,12 @@ class Cell:
     def family(self) -> str:
         """It is the same for cells that may run together, as they differ only in their seed."""
         return self.id if self.bits or self.keep else _digest(self.source.values | {"seed": None})
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether what it sends depends on the bound."""
+        mechanism = self.source.values.get("mechanism")
+        return isinstance(mechanism, dict) and any(mechanism.get(aim) for aim in AIMS)
 
 
 class CellFailed(RunError):
@@ -134,6 +143,7 @@ def outcome_of(summary: Summary, evaluations: Sequence[Evaluation]) -> Outcome:
         delta_unlimited=max(agent.delta_unlimited for agent in summary.agents if not agent.hostile),
         epsilon=guarantee.epsilon,
         guarantee=guarantee,
+        bounds_edition=BOUNDS_EDITION,
     )
     if summary.status != "complete":
         error = CellFailed(summary.error or "interrupted")

@@ -1,15 +1,15 @@
-"""Named variants at equal δ or equal bits, each with the same tuning budget, beside two yardsticks."""
+"""Named variants at equal δ, ε or bits, each with the same tuning budget, beside two yardsticks."""
 
 import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ldpnet import limits
-from ldpnet.agents.mechanisms.base import Targets
+from ldpnet.agents.mechanisms.base import ApproximateEpsilon, EpsilonTargets, Mechanism, Targets
 from ldpnet.config.schema import CompareOptions, Config, SweepOptions
 from ldpnet.config.source import Source
 from ldpnet.config.validate import to_plain, validate_options
@@ -27,17 +27,36 @@ from ldpnet.store.studies import Finding, Outcome, Row
 ALONE, CENTRAL = "alone", "central"
 TUNING_SEEDS = 1_000_000
 LONG_ROUNDS = 1_000_000
+NO_EPSILON = "its mechanism states no ε to calibrate; compare it under `deltas`"
+
+
+@dataclass(frozen=True)
+class Level:
+    """A δ(0), an ε or neither. The `settings` calibrate one mechanism to it, unless that has an `excuse`."""
+
+    delta: float | None = None
+    epsilon: float | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    excuse: str | None = None
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A variant at one level. `candidates` are the settings that tuning chooses among."""
+    """A variant at one level. `candidates` are the settings that tuning chooses among.
+
+    An error in the level's settings is located at the `place`.
+    """
 
     variant: str
     source: Source
     candidates: list[dict[str, Any]]
-    delta: float | None = None
+    level: Level = field(default_factory=Level)
     bits: float | None = None
+    place: str = "compare"
+
+    def tuned(self, candidate: dict[str, Any]) -> Source:
+        """The level comes last, so that no candidate can undo it."""
+        return self.source.changed(candidate, "compare.tune").changed(self.level.settings, self.place)
 
 
 class Comparison(Study):
@@ -58,6 +77,8 @@ class Comparison(Study):
         self.size = 0
         with source.locating():
             self._add(entry for name in options.variants for entry in self._variant(name))
+            if not self.size:
+                raise SettingError("compare.epsilons", "no variant's mechanism states an ε; use `deltas`")
         yardsticks = self._yardsticks()
         with source.locating():
             self._add(yardsticks)
@@ -67,7 +88,7 @@ class Comparison(Study):
         options = self._options
         for entry in entries:
             trials = options.trials if len(entry.candidates) > 1 else 0
-            self.size += options.seeds + trials
+            self.size += 0 if entry.level.excuse else options.seeds + trials
             limits.STUDY_RUNS.enforce(
                 self.size, "compare.trials" if trials > options.seeds else "compare.seeds"
             )
@@ -106,16 +127,35 @@ class Comparison(Study):
             source = source.changed(candidates[0], place)
         if config.rounds > LONG_ROUNDS and not options.bits:
             _refuse_oversized(source, config)
-        deltas: list[float | None] = [*options.deltas] if isinstance(config.mechanism, Targets) else []
+        levels = self._levels(config.mechanism, key)
         budgets: list[float | None] = [*options.bits]
-        limits.STUDY_RUNS.enforce(max(1, len(deltas)) * max(1, len(budgets)), "compare")
-        for delta in deltas or [None]:
-            # A target ε would turn the δ into that of an (ε, δ), which is another promise.
-            target = {"mechanism.target_delta": delta} if delta else {}
-            if delta and getattr(config.mechanism, "target_epsilon", None):
-                raise SettingError(key, "`deltas` sets the target; drop target_epsilon")
+        limits.STUDY_RUNS.enforce(len(levels) * max(1, len(budgets)), "compare")
+        for level in levels:
             for bits in budgets or [None]:
-                yield Entry(name, source.changed(target, place), candidates, delta, bits)
+                yield Entry(name, source, [] if level.excuse else candidates, level, bits, place)
+
+    def _levels(self, mechanism: Mechanism, key: str) -> list[Level]:
+        options = self._options
+        if not isinstance(mechanism, Targets) or not (options.deltas or options.epsilons):
+            return [Level()]
+        # A target ε would turn the δ into that of an (ε, δ), which is another promise.
+        if options.deltas and getattr(mechanism, "target_epsilon", None):
+            raise SettingError(key, "`deltas` sets the target; drop target_epsilon")
+        if options.epsilons and getattr(mechanism, "adjacency", "replace") != "replace":
+            raise SettingError(key, "`epsilons` are for replacing a record; set mechanism.adjacency: replace")
+        stated: dict[str, Any] = {}
+        if options.epsilons and isinstance(mechanism, ApproximateEpsilon):
+            stated = {"mechanism.epsilon_delta": options.epsilon_delta}
+        levels = [
+            Level(delta, settings=stated | {"mechanism.target_delta": delta}) for delta in options.deltas
+        ]
+        if not isinstance(mechanism, EpsilonTargets):
+            return levels + [Level(epsilon=epsilon, excuse=NO_EPSILON) for epsilon in options.epsilons]
+        shared = stated | {"mechanism.target_delta": None}
+        return levels + [
+            Level(epsilon=epsilon, settings=shared | {"mechanism.target_epsilon": epsilon})
+            for epsilon in options.epsilons
+        ]
 
     def _yardsticks(self) -> list[Entry]:
         """Exact averaging of all gradients on a star is central gradient descent."""
@@ -149,7 +189,7 @@ class Comparison(Study):
         return [
             [
                 self.cell(
-                    entry.source.changed(candidate | quiet, "compare.tune"),
+                    entry.tuned(candidate | quiet),
                     TUNING_SEEDS + trial // count,
                     entry.bits,
                 )
@@ -168,11 +208,18 @@ class Comparison(Study):
         for entry, own in zip(self._entries, trials, strict=True):
             merits = [np.mean([_merit(outcomes[cell]) for cell in cells]) for cells in own]
             chosen = entry.candidates[int(np.argmax(merits))] if merits else {}
-            source = entry.source.changed(chosen, "compare.tune")
-            cells = [self.cell(source, seed, entry.bits) for seed in range(self._options.seeds)]
-            labels: Row = {"variant": entry.variant, "target_delta": entry.delta, "bit_budget": entry.bits}
-            groups.append(Group(labels, cells, {"tuned": json.dumps(chosen) if chosen else None}))
+            groups.append(self._group(entry, chosen))
         return groups
+
+    def _group(self, entry: Entry, chosen: dict[str, Any]) -> Group:
+        level, source = entry.level, entry.tuned(chosen)
+        labels: Row = {"variant": entry.variant, "target_delta": level.delta}
+        more: Row = {"tuned": json.dumps(chosen) if chosen else None}
+        if self._options.epsilons:
+            labels["target_epsilon"], more["not_run"] = level.epsilon, level.excuse
+        seeds = range(0 if level.excuse else self._options.seeds)
+        cells = [self.cell(source, seed, entry.bits) for seed in seeds]
+        return Group(labels | {"bit_budget": entry.bits}, cells, more)
 
 
 def _refuse_oversized(source: Source, config: Config) -> None:

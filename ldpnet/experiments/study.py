@@ -5,7 +5,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from ldpnet.config.source import Source
 from ldpnet.config.validate import to_plain, validate
 from ldpnet.data.supplied import Supplied
 from ldpnet.errors import InputError, listing
-from ldpnet.experiments.cells import MEASURES, Cell
+from ldpnet.experiments.cells import BOUNDS_EDITION, MEASURES, Cell
 from ldpnet.experiments.pool import Outcomes
 from ldpnet.planning.compiling import network_of, problem_of
 from ldpnet.planning.provenance import upgrades, versions
@@ -127,9 +127,28 @@ class Study:
         """Run what is still missing, and write the table."""
         groups = self.groups(outcomes)
         outcomes.run([cell for group in groups for cell in group.cells])
+        groups = _with_editions(groups, outcomes)
         findings = [_finding(group, [outcomes[cell] for cell in group.cells]) for group in groups]
         folder.finish(findings)
         return findings
+
+
+def _with_editions(groups: list[Group], outcomes: Outcomes) -> list[Group]:
+    """If targets were met under different bounds, each row counts the seeds that had another than ours."""
+    editions = [
+        [
+            outcomes[cell].bounds_edition
+            for cell in group.cells
+            if cell.is_calibrated and not outcomes[cell].error
+        ]
+        for group in groups
+    ]
+    if len({edition for own in editions for edition in own}) < 2:
+        return groups
+    return [
+        replace(group, more=group.more | {"other_bounds": len(own) - own.count(BOUNDS_EDITION)})
+        for group, own in zip(groups, editions, strict=True)
+    ]
 
 
 def _differences(out: Path, stored: StudyManifest, now: StudyManifest, data_files: set[Path]) -> list[str]:

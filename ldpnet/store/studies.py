@@ -42,7 +42,10 @@ UNRECORDED = Guarantee(
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """One run of a study, or its `error`. Scores are means over the honest agents, and bounds their worst."""
+    """One run of a study, or its `error`. Scores are means over the honest agents, and bounds their worst.
+
+    `bounds_edition` is that of the ldpnet that ran it.
+    """
 
     error: str | None = None
     diverged: bool = False
@@ -65,6 +68,7 @@ class Outcome:
     delta_unlimited: float = 1.0
     epsilon: float | None = None
     guarantee: Guarantee = UNRECORDED
+    bounds_edition: int = 0
     curves: dict[str, list[float | None]] = field(default_factory=dict)
 
     def as_json(self) -> Json:

@@ -22,7 +22,8 @@ STYLES: dict[str, Callable[[float], str]] = {
 }
 
 
-TITLES = {"target_delta": "target δ", "bit_budget": "bits"}
+TITLES = {"target_delta": "target δ(0)", "target_epsilon": "target ε", "bit_budget": "bits"}
+MISHAPS = {"diverged": "diverged", "failed": "failed", "other_bounds": "under other bounds"}
 
 
 def _known(value: Any) -> bool:
@@ -35,14 +36,33 @@ def _added(row: Mapping[str, Any]) -> list[str]:
 
 
 def _seeds(row: Mapping[str, Any]) -> str:
-    mishaps = (f"{row[name]} {name}" for name in ("diverged", "failed") if row.get(name))
+    if row.get("not_run"):
+        return "not run"
+    mishaps = (f"{row[name]} {words}" for name, words in MISHAPS.items() if row.get(name))
     return ", ".join([str(row["seeds"]), *mishaps])
 
 
+def _epsilon(row: Mapping[str, Any]) -> str:
+    if not _known(row["epsilon"]):
+        return "no ε" if row.get("not_run") else "–"
+    level = f" at δ = {row['epsilon_delta']:g}" if _known(row.get("epsilon_delta")) else ""
+    change = ", add/remove" if row.get("epsilon_adjacency") == "add_remove" else ""
+    return text.rounded_up(row["epsilon"]) + level + change
+
+
 def _bad_news(rows: Sequence[Mapping[str, Any]]) -> Iterator[Text]:
-    done, failed, diverged = (
-        sum(row.get(name) or 0 for row in rows) for name in ("seeds", "failed", "diverged")
+    done, failed, diverged, other = (
+        sum(row.get(name) or 0 for row in rows) for name in ("seeds", "failed", "diverged", "other_bounds")
     )
+    for variant, excuse in {row["variant"]: row["not_run"] for row in rows if row.get("not_run")}.items():
+        yield Text(text.safe(f"{variant} was not run at any ε: {excuse}."), "yellow")
+    if other:
+        yield Text(
+            f"{other:,} of {done:,} runs were calibrated by another release, whose bounds may take "
+            "another grid or noise for the same target. Each δ holds, but the table mixes the two. "
+            "For a fair one, start again with another --out.",
+            "bold red",
+        )
     if diverged:
         yield Text(f"{diverged:,} of {done + failed:,} runs diverged, and they are in the means.", "bold red")
     if failed:
@@ -64,11 +84,13 @@ def study_cells(findings: Sequence[Finding]) -> tuple[list[str], list[list[str]]
         margin = f" ± {styles[name](row[f'{name}_high'] - row[name])}" if _known(row[f"{name}_high"]) else ""
         return styles[name](row[name]) + margin
 
+    has_epsilon = any(_known(row["epsilon"]) for row in rows)
     titles = [TITLES.get(name, name.removeprefix("set ")) for name in labels]
     cells = [
         [
             *(text.safe(row[name]) if _known(row[name]) else "–" for name in labels),
             text.delta(row["delta"]),
+            *([_epsilon(row)] if has_epsilon else []),
             *(measured(row, name) for name in measures),
             text.size(row["bits"] / 8) if _known(row["bits"]) and row.get("variant") != "central" else "–",
             _seeds(row),
@@ -77,7 +99,8 @@ def study_cells(findings: Sequence[Finding]) -> tuple[list[str], list[list[str]]
     ]
     return [
         *titles,
-        "worst δ",
+        "worst δ(0)",
+        *(["worst ε"] if has_epsilon else []),
         *(name.removeprefix("metric ").replace("_", " ") for name in measures),
         "sent",
         "seeds",
