@@ -113,7 +113,7 @@ def compare(
     jobs: int | None,
     engine: str | None,
 ) -> None:
-    """Run CONFIG's variants at equal δ or equal bits, and write one table."""
+    """Run CONFIG's variants at equal δ, ε or bits, and write one table."""
     source = config_source(config, (*overrides, f"compare.seeds={seeds}") if seeds else overrides)
     run_study("comparison", source, out, config.stem, jobs, engine)
 
@@ -149,10 +149,13 @@ def sweep(
 @click.command()
 @click.argument("folder", type=PATH)
 @click.option("--out", type=PATH, help="A new folder for the page and its figures. Default: FOLDER/report.")
-def report(folder: Path, out: Path | None) -> None:
+@click.option(
+    "--audit", "audited", type=PATH, help="The folder of an audit of this run's config, to draw too."
+)
+def report(folder: Path, out: Path | None, audited: Path | None) -> None:
     """Write a page and figures about the run, comparison, sweep or audit in FOLDER."""
     from ldpnet.views.report.page import write_report
 
     if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} already exists and is not empty; choose another --out")
-    text.stdout().line(text.safe(f"Wrote {write_report(folder, out)}"))
+    text.stdout().line(text.safe(f"Wrote {write_report(folder, out, audited)}"))

@@ -49,10 +49,10 @@ def _unlimited(board: Board, row: int) -> Text:
 
 
 COLUMNS = [
-    Column("δ", "delta", 0, lambda board, row: delta_cell(board.value(row, "delta"))),
+    Column("δ(0)", "delta", 0, lambda board, row: delta_cell(board.value(row, "delta"))),
     Column("unlimited", "delta", 1, _unlimited),
     Column("ε", "epsilon", 1, _plain("epsilon", text.rounded_up)),
-    Column("δ curve", "delta", 2, _curve("delta_bound", "magenta", logarithmic=False)),
+    Column("δ by round", "delta", 2, _curve("delta_bound", "magenta", logarithmic=False)),
     Column("gap", "gap", 0, _plain("gap", text.number)),
     Column("log gap", "gap", 1, _curve("gap", "cyan", logarithmic=True)),
     Column("consensus", "consensus_error", 4, _plain("consensus_error", text.number)),

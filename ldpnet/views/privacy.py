@@ -44,8 +44,8 @@ def promise(guarantee: Guarantee, everyone: Sequence[AgentForecast]) -> Iterator
         worst = max(covered, key=severity)
         claimed = ", as claimed" if guarantee.is_claimed else ""
         sentence = (
-            f"Privacy{claimed}: δ ≤ {text.delta(worst.delta)} for every {'other ' if uncovered else ''}agent "
-            f"(worst: {worst.id}). Someone who sees every message, and must guess which of two values "
+            f"Privacy{claimed}: δ(0) ≤ {text.delta(worst.delta)} for every {'other ' if uncovered else ''}"
+            f"agent (worst: {worst.id}). Someone who sees every message, and must guess which of two values "
             f"{secret} had, is right at most {text.rounded_up(50 * (1 + worst.delta))}% of the time; "
             "a coin gets 50%."
         )
@@ -56,16 +56,16 @@ def promise(guarantee: Guarantee, everyone: Sequence[AgentForecast]) -> Iterator
         who = "" if len(unbounded) == len(agents) else f" for agents {listing(a.id for a in unbounded)}"
         reason = unbounded[0].delta_unlimited_reason
         yield Text(text.safe(f"Over unlimited rounds δ is not certified{who}: {reason}."), "yellow")
-    if guarantee.epsilon is not None:
-        change = (
-            "adding or removing (in a shard of public size)"
-            if guarantee.adjacency == "add_remove"
-            else "replacing"
-        )
-        level = f"δ = {guarantee.epsilon_delta:g}"
-        yield Text(
-            f"In (ε, δ) terms: ε ≤ {text.rounded_up(guarantee.epsilon)} at {level}, for {change} {secret}."
-        )
+    if guarantee.epsilon and guarantee.epsilon_delta is not None:
+        point = text.point(guarantee.epsilon, guarantee.epsilon_delta)
+        if guarantee.adjacency == "replace":
+            where = f"for replacing {secret}. This and δ(0) are two points on one curve"
+        else:
+            where = (
+                f"for adding or removing {secret} (in a shard of public size). "
+                "δ(0) is on another curve, that for replacing"
+            )
+        yield Text(f"In (ε, δ) terms: {point}, {where}.")
     if any(agent.delta_per_draw is not None for agent in agents):
         yield Text(
             "δ per draw is the paper's figure. It covers one draw, not a record that is drawn again.", "dim"

@@ -33,9 +33,9 @@ COLUMNS: dict[str, tuple[str, Callable[[Any], str | Text]]] = {
     "grid": ("grid", text.number),
     "noise": ("noise", text.number),
     "epsilon_per_use": ("ε per use", text.number),
-    "delta": ("δ", delta_cell),
+    "delta": ("δ(0)", delta_cell),
     "delta_bound": ("uncapped", text.rounded_up),
-    "delta_unlimited": ("δ unlimited", delta_cell),
+    "delta_unlimited": ("δ(0) unlimited", delta_cell),
     "epsilon": ("ε", text.rounded_up),
     "stops_at": ("silent from", "{:,}".format),
     "delta_per_draw": ("δ per draw", text.delta),
@@ -98,11 +98,12 @@ def _table(agents: Sequence[AgentForecast], keys: Sequence[str]) -> RenderableTy
 
 
 def describe_export(export: Export, accuracy: float | None = None) -> str:
-    cover = (
-        f"δ ≤ {text.delta(export.delta)} covers it"
-        if export.covered
-        else f"not covered by δ: {export.reason}"
-    )
+    cover = f"δ(0) ≤ {text.delta(export.delta)} covers it"
+    if not export.covered:
+        cover = f"not covered by δ: {export.reason}"
+    elif export.epsilon and export.epsilon_delta is not None:
+        change = " for adding or removing" if export.epsilon_adjacency == "add_remove" else ""
+        cover += f", as does {text.point(export.epsilon, export.epsilon_delta)}{change}"
     score = f", test accuracy {text.percent(accuracy)}" if accuracy else ""
     return f"Model: from the {export.source}{score}; {cover}."
 

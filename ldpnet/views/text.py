@@ -61,6 +61,12 @@ def delta(value: float | None) -> str:
     return rounded_up(value) if value <= 0.999 else ">0.999"
 
 
+def point(epsilon: float, level: float) -> str:
+    """A point of the curve δ(ε)."""
+    where = f"ε = {rounded_up(epsilon)}" if epsilon else "0"
+    return f"δ({where}) ≤ {delta(level)}" if level else f"δ({where}) = 0"
+
+
 def size(count: float) -> str:
     for unit in ("B", "kB", "MB", "GB"):
         if count < 999.5:

@@ -13,6 +13,7 @@ from ldpnet.config.source import to_yaml
 from ldpnet.errors import InputError
 from ldpnet.files.opening import read_content
 from ldpnet.models.metrics import COLUMNS
+from ldpnet.store.audited import audit_of
 from ldpnet.store.documents import Manifest
 from ldpnet.store.ended import EndedRun
 from ldpnet.store.folder import RunFolder
@@ -22,6 +23,7 @@ from ldpnet.store.studies import AuditFolder, Finding, Outcome, StudyFolder
 from ldpnet.views import audit, study, tables
 from ldpnet.views.privacy import conditions
 from ldpnet.views.report.figures import LABELS, YARDSTICKS, Figure, audit_bars, curves, intervals, network
+from ldpnet.views.report.tradeoffs import tradeoff_figures, tradeoff_words
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,11 @@ class Contents:
     versions: dict[str, str]
 
 
-def contents_of(path: Path) -> Contents:
+def contents_of(path: Path, audited: Path | None = None) -> Contents:
     if RunFolder(path).manifest.is_file():
-        return _run(RunFolder.open(path))
+        return _run(RunFolder.open(path), audited)
+    if audited:
+        raise InputError(f"--audit goes with the folder of a run, and {path} is not one")
     if StudyFolder(path).manifest.is_file():
         return _study(StudyFolder(path))
     if AuditFolder(path).result.is_file():
@@ -47,12 +51,24 @@ def contents_of(path: Path) -> Contents:
     raise InputError(f"{path} is not the folder of a run, comparison, sweep or audit")
 
 
-def _run(folder: RunFolder) -> Contents:
+def _run(folder: RunFolder, audited: Path | None) -> Contents:
     ended = EndedRun(folder)
     manifest, summary = Manifest.read(folder.manifest), ended.summary
     agents = summary.agents
     names = [agent.id for agent in agents]
     figures = [network(names, [agent.delta for agent in agents], manifest.links) if manifest.links else None]
+    statements = [
+        tables.summary_headline(summary),
+        *tables.summary_error(summary),
+        *tables.summary_words(summary),
+    ]
+    config, guesses = _config_text(folder.config, ended.check), []
+    if audited:
+        result = audit_of(ended.summary, folder, AuditFolder(audited))
+        statements += [Text(f"Audit: {audit.audit_scope(result)}"), audit.audit_verdict(result)]
+        guesses = result.agents
+    statements += tradeoff_words(summary.guarantee, guesses)
+    figures += tradeoff_figures(summary.guarantee, guesses)
     if evaluations := ended.evaluations():
         table = pd.DataFrame(
             {name: np.concatenate([own[name] for own in evaluations]) for name in evaluations[0].names}
@@ -77,11 +93,11 @@ def _run(folder: RunFolder) -> Contents:
         ]
     return Contents(
         f"Run: {summary.method}",
-        [tables.summary_headline(summary), *tables.summary_error(summary), *tables.summary_words(summary)],
+        statements,
         tables.summary_cells(summary),
         figures,
         "ldpnet run config.yaml",
-        _config_text(folder.config, ended.check),
+        config,
         manifest.versions,
     )
 
@@ -94,7 +110,7 @@ def _config_text(path: Path, check: Callable[[Path], None]) -> str:
 
 def _progress(table: Any, by: str, whose: str) -> Iterator[Figure | None]:
     limit = "delta_unlimited"
-    caption = f"{whose} bound on δ. A dotted line is its limit over unlimited rounds."
+    caption = f"{whose} bound on δ(0). A dotted line is its limit over unlimited rounds."
     yield curves("delta-rounds", caption, table, by, "round", "delta_bound", limit)
     for y, what in (("gap", "optimality gap"), ("accuracy", "test accuracy")):
         rate = " The fitted power of t is over the last nine tenths." * (y == "gap")
@@ -142,21 +158,40 @@ def _study(folder: StudyFolder) -> Contents:
 def _comparison(
     outcomes: dict[str, Outcome], groups: list[Finding], table: Any, y: str
 ) -> Iterator[Figure | None]:
-    yardstick = table.variant.isin(YARDSTICKS)
+    table = table if "target_epsilon" in table else table.assign(target_epsilon=np.nan)
+    yardstick, at_epsilon = table.variant.isin(YARDSTICKS), table.target_epsilon.notna()
+    series = table.assign(variant=table.variant + _suffixes(table.bit_budget, "{:g} bits"))
     if table.target_delta.notna().any():
         certified = ~yardstick & (table.delta < 1)
-        series = table.assign(
-            variant=table.variant + table.bit_budget.map(lambda b: f", {b:g} bits" if pd.notna(b) else "")
-        )
         caption = "The privacy-utility frontier. Horizontal lines have no δ to trade."
-        yield intervals("frontier", caption, series[certified], "variant", "delta", y, series[~certified])
-    if table.bit_budget.notna().any():
-        series = table.assign(
-            variant=table.variant + table.target_delta.map(lambda d: f", δ {d:g}" if pd.notna(d) else "")
+        points, levels = series[certified & ~at_epsilon], series[~certified & ~at_epsilon]
+        yield intervals("frontier", caption, points, "variant", "delta", y, levels)
+    if at_epsilon.any():
+        level = table.epsilon_delta[at_epsilon].max()
+        caption = (
+            f"The privacy-utility frontier in ε, for replacing, with δ(ε) ≤ {level:g}. "
+            "Horizontal lines have no ε to trade."
         )
+        levels = series[~at_epsilon & table.target_delta.isna()]
+        yield intervals("frontier-epsilon", caption, series[at_epsilon], "variant", "epsilon", y, levels)
+    if table.bit_budget.notna().any():
+        targets = _suffixes(table.target_delta, "δ(0) {:g}") + _suffixes(table.target_epsilon, "ε {:g}")
+        series = table.assign(variant=table.variant + targets)
         yield intervals(
             "budget", "At equal bit budgets.", series[~yardstick], "variant", "bits", y, table[yardstick]
         )
+    one_kind = table[~at_epsilon] if table.target_delta.notna().any() else table
+    yield from _variants_progress(outcomes, groups, one_kind)
+
+
+def _suffixes(column: Any, form: str) -> Any:
+    return column.map(lambda value: f", {form.format(value)}" if pd.notna(value) else "")
+
+
+def _variants_progress(
+    outcomes: dict[str, Outcome], groups: list[Finding], table: Any
+) -> Iterator[Figure | None]:
+    """At the middle one of the levels in the table."""
     outcomes = {id_: own for id_, own in outcomes.items() if own.curves}
     parts, level = [], ""
     for variant, own in table.groupby("variant", sort=False):
@@ -172,7 +207,9 @@ def _comparison(
             parts.append(
                 mean.astype(float).assign(variant=variant, delta_unlimited=group.row["delta_unlimited"])
             )
-            level = level or (f"At δ = {delta:g}, each" if (delta := group.labels["target_delta"]) else "")
+            for label, name in (("target_delta", "δ(0)"), ("target_epsilon", "ε")):
+                if target := group.labels.get(label):
+                    level = f"At {name} = {target:g}, each"
     if parts:
         yield from _progress(pd.concat(parts), "variant", f"{level or 'Each'} variant's")
 
@@ -188,7 +225,12 @@ def _sweep(keys: list[str], table: Any, y: str) -> Iterator[Figure | None]:
         yield intervals("sweep", "Means over seeds, with 95 % intervals.", table, "series", x, y)
         if table[table.delta < 1].delta.round(4).nunique() > 1:
             yield intervals(
-                "frontier", "The same against the bound on δ.", table[table.delta < 1], "series", "delta", y
+                "frontier",
+                "The same against the bound on δ(0).",
+                table[table.delta < 1],
+                "series",
+                "delta",
+                y,
             )
 
 
@@ -199,10 +241,11 @@ def _audit(folder: AuditFolder) -> Contents:
         [
             audit.audit_verdict(result),
             Text(audit.audit_scope(result)),
+            *tradeoff_words(result.guarantee, result.agents),
             *conditions(result.guarantee, seeded=False),
         ],
         audit.audit_cells(result),
-        [audit_bars(result.agents)],
+        [audit_bars(result.agents), *tradeoff_figures(result.guarantee, result.agents)],
         f"ldpnet audit config.yaml --runs {result.runs} --rounds {result.rounds}",
         _config_text(folder.config, Seals(folder.path, result.files).check),
         result.versions,

@@ -28,8 +28,9 @@ LABELS = {
     "gap": "optimality gap",
     "accuracy": "test accuracy",
     "rmse": "test RMSE",
-    "delta": "bound on δ of the worst agent",
-    "delta_bound": "bound on δ",
+    "delta": "bound on δ(0) of the worst agent",
+    "epsilon": "bound on ε of the worst agent",
+    "delta_bound": "bound on δ(0)",
     "lost": "frames lost on their way to the agent",
     "late": "frames that reached the agent late",
     "heterogeneity": "‖∇F − ∇Fᵢ‖²",
@@ -60,7 +61,7 @@ def fitted_rate(rounds: Any, gaps: Any) -> tuple[float, float] | None:
     return float(slope), float(intercept)
 
 
-def _finish(axes: Any, x: str, y: str, log_x: bool, log_y: bool) -> None:
+def finish(axes: Any, x: str, y: str, log_x: bool, log_y: bool) -> None:
     axes.set(xlabel=LABELS.get(x) or literal(x), ylabel=LABELS.get(y) or literal(y))
     axes.set(**{scale: "log" for scale, wanted in (("xscale", log_x), ("yscale", log_y)) if wanted})
     if y == "accuracy":
@@ -97,7 +98,7 @@ def curves(
             axes.plot(ends, np.exp(rate[1]) * ends ** rate[0], "k--", label=f"fit: $t^{{{rate[0]:.2f}}}$")
         if y == "delta_bound" and table[y].max() >= 1:
             axes.axhline(1, color="k", lw=0.8, label="no guarantee above")
-        _finish(
+        finish(
             axes,
             x,
             y,
@@ -136,7 +137,7 @@ def intervals(
             axes.axhline(
                 row[y], color="#555555", lw=1, ls=YARDSTICKS.get(row[by], "-."), label=literal(row[by])
             )
-        _finish(axes, x, y, log_x, y == "gap" and table[y].min() > 0)
+        finish(axes, x, y, log_x, y == "gap" and table[y].min() > 0)
         if log_x and len(ticks := sorted({float(f"{value:.2g}") for value in table[x]})) <= 8:
             axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
             axes.xaxis.set_minor_locator(ticker.NullLocator())
@@ -173,15 +174,16 @@ def network(names: Sequence[Any], deltas: Sequence[float], links: Sequence[Seque
             )
         axes.margins(0.15)
         axes.set_axis_off()
-        axes.figure.colorbar(shades, ax=axes, label="δ")
+        axes.figure.colorbar(shades, ax=axes, label="δ(0)")
 
     return Figure(
-        "network", "The graph, coloured by each agent's δ. An arrow points to the receiver.", table, draw
+        "network", "The graph, coloured by each agent's δ(0). An arrow points to the receiver.", table, draw
     )
 
 
 def audit_bars(agents: Sequence[AuditedAgent]) -> Figure:
     table = pd.DataFrame(agents).rename(columns={"id": "agent"})
+    table = table[["agent", "lower", "estimate", "delta", "crossed"]]
 
     def draw(axes: Any) -> None:
         places = np.arange(len(table))
@@ -197,7 +199,7 @@ def audit_bars(agents: Sequence[AuditedAgent]) -> Figure:
         axes.plot(places, table.delta, "v", color=COLOURS[1], label="bound")
         if len(table) <= 20:
             axes.set_xticks(places, [literal(name) for name in table.agent])
-        axes.set(xlabel="agent", ylabel="δ", ylim=(0, None))
+        axes.set(xlabel="agent", ylabel="δ(0)", ylim=(0, None))
         axes.figure.legend(loc="outside right upper", frameon=False, fontsize=8)
 
     return Figure("audit", "A lower limit above its bound would show that the bound is wrong.", table, draw)

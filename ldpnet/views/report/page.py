@@ -29,8 +29,8 @@ def _save(figure: Figure, folder: Path) -> str:
     return base64.b64encode((folder / f"{figure.name}.png").read_bytes()).decode()
 
 
-def write_report(folder: Path, out: Path | None = None) -> Path:
-    contents = contents_of(folder)
+def write_report(folder: Path, out: Path | None = None, audit: Path | None = None) -> Path:
+    contents = contents_of(folder, audit)
     if out is None:
         refuse_links(out := folder / "report")
     out.mkdir(parents=True, exist_ok=True)
