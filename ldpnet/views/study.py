@@ -45,7 +45,7 @@ def _seeds(row: Mapping[str, Any]) -> str:
 def _epsilon(row: Mapping[str, Any]) -> str:
     if not _known(row["epsilon"]):
         return "no ε" if row.get("not_run") else "–"
-    level = f" at δ = {row['epsilon_delta']:g}" if _known(row.get("epsilon_delta")) else ""
+    level = f" at δ = {row['epsilon_delta']:g}" if _known(row.get("epsilon_delta")) else ", δ not stored"
     change = ", add/remove" if row.get("epsilon_adjacency") == "add_remove" else ""
     return text.rounded_up(row["epsilon"]) + level + change
 
