@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from ldpnet.accounting.guarantee import Guarantee
+from ldpnet.arrays import AgentName
 from ldpnet.errors import listing
 from ldpnet.planning.outlook import AgentForecast
 from ldpnet.store.studies import SHARED_NOISE
@@ -26,6 +27,18 @@ def conditions(guarantee: Guarantee, seeded: bool = True) -> Iterator[Text]:
         )
     if guarantee.simulation and seeded:
         yield Text(f"Note: {SEEDED} {SHARED_NOISE}", "dim")
+
+
+def _bounds(agents: Sequence[AgentForecast]) -> str:
+    """Which bound gave each agent's figure."""
+    users: dict[str, list[AgentName]] = {}
+    for agent in agents:
+        if agent.accountant:
+            users.setdefault(agent.accountant, []).append(agent.id)
+    return "; ".join(
+        name if len(ids) == len(agents) else f"{name} for agents {listing(ids)}"
+        for name, ids in users.items()
+    )
 
 
 def promise(guarantee: Guarantee, everyone: Sequence[AgentForecast]) -> Iterator[Text]:
@@ -66,6 +79,8 @@ def promise(guarantee: Guarantee, everyone: Sequence[AgentForecast]) -> Iterator
                 "δ(0) is on another curve, that for replacing"
             )
         yield Text(f"In (ε, δ) terms: {point}, {where}.")
+    if named := _bounds(agents):
+        yield Text(text.safe(f"Bound: {named}."), "dim")
     if any(agent.delta_per_draw is not None for agent in agents):
         yield Text(
             "δ per draw is the paper's figure. It covers one draw, not a record that is drawn again.", "dim"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import FIVE, REFERENCE, SMALL, plan_of, rounds_of
+from support import FIVE, REFERENCE, SMALL, invoke, plan_of, rounds_of
 from user_parts import Tracker
 
 import ldpnet
@@ -267,3 +267,8 @@ def test_a_target_and_a_budget_follow_the_least_bound(gradient):
     assert ldpnet.run(config, settings=chosen, engine="inline").delta == pytest.approx(0.2, rel=2e-5)
     spent = ldpnet.run(config, settings=chosen | {"mechanism.budget": 0.1}, engine="inline").delta
     assert 0.05 < spent.min() <= spent.max() <= 0.1
+
+
+def test_the_bound_is_named():
+    assert "Bound: signed." in invoke("check", "sensors", "--set", "rounds=20").stdout
+    assert "Bound: recursion." in invoke("check", "sensors", "--set", "mechanism.bound=recursion").stdout
