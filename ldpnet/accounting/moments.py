@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
-from ldpnet.arrays import Floats
+from ldpnet.arrays import Array, Floats
 
 ORDERS = np.array([*range(1, 256), 383, 511, 767, 1023])
 LADDER = 1.002
@@ -38,19 +38,20 @@ def _binomials(rate: float) -> tuple[np.ndarray, Floats, Floats]:
     return starts, draws, log_ways + special.xlog1py(sizes - draws, -rate) + special.xlogy(draws, rate)
 
 
-def moments(rate: float, multipliers: Floats) -> Floats:
-    """The moments of these rounds together. Varying multipliers are rounded down onto a fine ladder."""
-    if not multipliers.min() > 1e-100:
+def moments(rate: float, multiplier: float, rounds: int, others: Floats) -> Floats:
+    """The moments of `rounds` at one `multiplier` and of the `others`, which are rounded down to a ladder."""
+    if not others.min(initial=multiplier) > 1e-100:
         return np.full(len(ORDERS), np.inf)
-    if multipliers.min() == multipliers.max():
-        return len(multipliers) * step_moments(rate, float(multipliers[0]))
-    rungs, counts = np.unique(np.floor(np.log(multipliers) / math.log(LADDER) - 1e-9), return_counts=True)
-    return np.asarray(counts @ [step_moments(rate, LADDER**rung) for rung in rungs.tolist()])
+    alpha = rounds * step_moments(rate, multiplier)
+    if not len(others):
+        return alpha
+    rungs, counts = np.unique(np.floor(np.log(others) / math.log(LADDER) - 1e-9), return_counts=True)
+    return np.asarray(alpha + counts @ [step_moments(rate, LADDER**rung) for rung in rungs.tolist()])
 
 
-def _log_tail(alpha: Floats) -> Floats:
+def log_tail(alpha: Floats, orders: Array = ORDERS) -> Floats:
     """δ(ε) ≤ exp(this - l ε) for every order l."""
-    return np.asarray(alpha + ORDERS * np.log(ORDERS / (ORDERS + 1)) - np.log(ORDERS + 1))
+    return np.asarray(alpha + orders * np.log(orders / (orders + 1)) - np.log(orders + 1))
 
 
 def moments_epsilon(alpha: Floats, delta: float, changes: int = 1) -> float:
@@ -59,10 +60,17 @@ def moments_epsilon(alpha: Floats, delta: float, changes: int = 1) -> float:
     By group privacy, (e, d) for one change gives (n e, n exp((n - 1) e) d) for n.
     """
     usable = changes <= ORDERS
-    each = (_log_tail(alpha)[usable] + math.log(changes / delta)) / (ORDERS[usable] - changes + 1)
+    each = (log_tail(alpha)[usable] + math.log(changes / delta)) / (ORDERS[usable] - changes + 1)
     return changes * max(0.0, float(each.min(initial=math.inf)))
 
 
 def moments_delta(alpha: Floats, changes: int = 1) -> float:
     """An uncapped bound on total variation: the tail bound at ε = 0, or Pinsker's with KL ≤ α(1)."""
-    return changes * min(float(np.exp(min(700.0, _log_tail(alpha).min()))), math.sqrt(alpha[0] / 2))
+    return changes * min(float(np.exp(min(700.0, log_tail(alpha).min()))), math.sqrt(alpha[0] / 2))
+
+
+def moments_curve(alpha: Floats, epsilons: Floats, changes: int) -> Floats:
+    """δ at each ε: the inverse of `moments_epsilon`."""
+    usable = changes <= ORDERS
+    exponents = log_tail(alpha)[usable] - np.multiply.outer(epsilons / changes, ORDERS[usable] - changes + 1)
+    return np.asarray(changes * np.exp(exponents.min(axis=-1, initial=0)))

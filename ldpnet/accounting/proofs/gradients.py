@@ -1,16 +1,12 @@
 """The proof for Gaussian noise on each averaged gradient. All that follows it is post-processing."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-import numpy as np
-
-from ldpnet.accounting.calibration import search_scale
 from ldpnet.accounting.gaussian import gaussian_cost, gaussian_curve, gaussian_loss
-from ldpnet.accounting.guarantee import Adjacency, Curve, Loss, Target, capped, no_guarantee
+from ldpnet.accounting.guarantee import Adjacency, Curve, Loss, Target
 from ldpnet.accounting.ledger import Ledger
-from ldpnet.accounting.moments import ORDERS, moments, moments_delta, moments_epsilon
 from ldpnet.accounting.proof import (
     UNLIMITED_GRADIENT,
     UNPROVED_SAMPLING,
@@ -20,15 +16,12 @@ from ldpnet.accounting.proof import (
     Uncovered,
 )
 from ldpnet.accounting.proofs.additive import Additive
+from ldpnet.accounting.proofs.sampled import SampledGaussian
 from ldpnet.accounting.response import NoiseResponse
 from ldpnet.accounting.tally import Tally
 from ldpnet.accounting.timetable import Timetable
 from ldpnet.accounting.unlimited import Tail, power_laws, tail_start
-from ldpnet.accounting.worst_record import Account
-from ldpnet.errors import InputError
 from ldpnet.schedules import PowerLaw
-
-SAME_RECORDS = "every Poisson batch draws on the same records again"
 
 
 @dataclass(frozen=True)
@@ -83,54 +76,3 @@ class ExactGaussian(Additive):
         tail.forcing(start)  # Fails early, before any long tally.
         costs, _, forcings = tail.beginnings(tally.until(timetable, start).account, start)
         return float((costs + self.usage.calls * forcings**2).max())
-
-
-@dataclass(frozen=True, kw_only=True)
-class Moments(Account):
-    """All records fare alike, and `costs` holds the moments."""
-
-    rate: float
-    shift: float
-
-    counts: ClassVar[bool] = True
-
-    def after(self, ledger: Ledger) -> "Moments":
-        return replace(self, costs=self.costs + moments(self.rate, ledger.noise / self.shift))
-
-
-@dataclass(frozen=True)
-class SampledGaussian(Certificate):
-    """Poisson batches at `rate`. A record moves the gradient by `shift`, the clip over the mean batch."""
-
-    rate: float
-    shift: float
-    records_per_person: int
-    epsilon_delta: float
-    adjacency: Adjacency
-
-    covers_state: ClassVar[bool] = True
-
-    @property
-    def method(self) -> str:
-        return "moments accountant"
-
-    def open_account(self) -> Moments:
-        return Moments(costs=np.zeros(len(ORDERS)), rate=self.rate, shift=self.shift)
-
-    def loss(self, account: Account) -> Loss:
-        """Replacing a record is two changes: removing it, and adding another."""
-        alpha, people = account.costs, self.records_per_person
-        replacing = adding = 0.0
-        if alpha.any():
-            replacing, adding = (moments_epsilon(alpha, self.epsilon_delta, n * people) for n in (2, 1))
-        epsilon = adding if self.adjacency == "add_remove" else replacing
-        loss = capped(moments_delta(alpha, 2 * people), epsilon, self.epsilon_delta)
-        return replace(loss, epsilon_add_remove=adding)
-
-    def unlimited(self, timetable: Timetable, tally: Tally) -> Loss:
-        return no_guarantee(SAME_RECORDS)
-
-    def scale_for(self, timetable: Timetable, target: Target) -> float:
-        if target.unlimited:
-            raise InputError(f"over unlimited rounds {SAME_RECORDS}")
-        return search_scale(self, timetable, target, self.shift)
