@@ -1,4 +1,4 @@
-# DP-SGD on the graph: a CNN on MNIST with every agent at (ε = 2, δ = 1e-5). Needs ldpnet[torch].
+# DP-SGD on the graph: a CNN on MNIST with every agent at (ε = 2.67, δ = 1e-5). Needs ldpnet[torch].
 seed: 7
 rounds: 200
 topology:
@@ -13,7 +13,6 @@ algorithm:
 mechanism:
   kind: gaussian
   grid: 0.002
-  target_epsilon: 2
+  # For replacing a record. For adding or removing one, as DP-SGD papers state it, this is ε = 1.74.
+  target_epsilon: 2.67
   epsilon_delta: 1e-5
-  # As DP-SGD papers state ε. Under `replace`, the same ε takes about twice the noise.
-  adjacency: add_remove

@@ -14,6 +14,7 @@ from itertools import islice
 from typing import Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
+from sampled_laws import laws_of_evidence, least_epsilon
 from scipy import integrate, special
 from support import FIVE, plan_of
 
@@ -451,11 +452,14 @@ class GradientTwins(Twins):
         batches = list(islice(self.agent.arrivals.poisson_batches(), self.agent.rounds))
         drawn = np.array([np.isin(self.rows, batches[t]).sum() for t in rounds])
         require(not shifts[drawn == 0].any(), "a record moves the gradient of a batch that it is not in")
-        # By Jensen's inequality, no account of moments may give less than a Gaussian with the mean shift.
-        mean_shift = self.agent.arrivals.rate * len(self.rows) * (shifts / np.maximum(drawn, 1)).max()
-        mu = mean_shift * np.linalg.norm(1 / deviations)
-        is_replaced = self.plan.conditions.adjacency == "replace"
-        return replace(gaussian_cost(mu), mu=mu if is_replaced else mu / 2)
+        # Of two gradients that lie so far apart, one is at least half as long.
+        lengths = (shifts / np.maximum(drawn, 1)).max() / 2 / deviations
+        sampling = self.agent.arrivals.rate, len(self.rows), lengths
+        first, second = laws_of_evidence(*sampling, "replace")
+        delta = np.maximum(first - second, 0).sum() if lengths.any() else 0.0
+        if self.plan.conditions.adjacency == "add_remove":
+            first, second = laws_of_evidence(*sampling, "remove")
+        return Cost(delta, least_epsilon(first, second, _forecast(self.plan, self.victim).epsilon_delta))
 
 
 class RecordTwins(Twins):

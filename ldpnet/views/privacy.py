@@ -79,6 +79,9 @@ def promise(guarantee: Guarantee, everyone: Sequence[AgentForecast]) -> Iterator
                 "δ(0) is on another curve, that for replacing"
             )
         yield Text(f"In (ε, δ) terms: {point}, {where}.")
+        adding = [agent.epsilon_add_remove for agent in agents if agent.epsilon_add_remove is not None]
+        if guarantee.adjacency == "replace" and len(adding) == len(agents):
+            yield Text(f"For adding or removing, as in DP-SGD papers, ε ≤ {text.rounded_up(max(adding))}.")
     if named := _bounds(agents):
         yield Text(text.safe(f"Bound: {named}."), "dim")
     if any(agent.delta_per_draw is not None for agent in agents):

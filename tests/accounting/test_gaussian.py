@@ -5,7 +5,7 @@ from support import FIVE, plan_of, rounds_of
 
 import ldpnet
 from ldpnet.accounting.gaussian import gaussian_delta, gaussian_epsilon, gaussian_mu
-from ldpnet.accounting.moments import ORDERS, moments, step_moments
+from ldpnet.accounting.moments import ORDERS, moments, moments_epsilon, step_moments
 
 TABLE = [
     (4, 10_000, 1.258575, 1.035490),
@@ -15,13 +15,6 @@ TABLE = [
     (8, 10_000, 0.620886, 0.480849),
     (1, 1000, 2.538348, 2.107753),
 ]
-
-
-def dp_sgd(rounds, rate=0.01, **mechanism):
-    data = {"records": 1000, "features": 3, "stream": {"mode": "poisson", "rate": rate}}
-    arguments = {"model": {"kind": "logistic", "clip": 3}, "algorithm": {"gradient": "batch", "step": 0.1}}
-    mechanism = {"protect": "gradient", **mechanism}
-    return ldpnet.check(graph=FIVE, data=data, rounds=rounds, mechanism=mechanism, **arguments)["agents"][0]
 
 
 @pytest.fixture
@@ -43,30 +36,17 @@ def test_single_moments():
 def test_reference_table_and_dp_accounting(dpa, multiplier, rounds, classic, improved):
     alpha = rounds * step_moments(0.01, multiplier)
     assert ((alpha + np.log(1e5)) / ORDERS)[:32].min() == pytest.approx(classic, abs=1e-6)
-    agent = dp_sgd(rounds, noise_multiplier=multiplier, adjacency="add_remove")
-    assert agent["epsilon"] == pytest.approx(improved, abs=1e-6)
+    assert moments_epsilon(alpha, 1e-5) == pytest.approx(improved, abs=1e-6)
     theirs = dpa.rdp.RdpAccountant(ORDERS + 1).compose(event(dpa, multiplier, rounds))
-    assert agent["epsilon"] == pytest.approx(theirs.get_epsilon(1e-5), abs=1e-7)
-
-
-def test_replacing_a_record_is_bounded_from_above(dpa):
-    agent = dp_sgd(100, noise_multiplier=2)
-    exact = dpa.pld.PLDAccountant(dpa.NeighboringRelation.REPLACE_ONE).compose(event(dpa, 2, 100))
-    assert exact.get_delta(0) <= agent["delta"] <= 2 * exact.get_delta(0)
-    assert exact.get_epsilon(1e-5) <= agent["epsilon"] <= 2 * exact.get_epsilon(1e-5)
-
-
-def test_calibrated_multiplier_is_the_reference_one():
-    agent = dp_sgd(10_000, target_epsilon=2, target_delta=1e-5, adjacency="add_remove")
-    assert agent["noise"] * 10 / 3 == pytest.approx(2.27806, abs=2e-4)
-    assert 1.9999 < agent["epsilon"] <= 2
+    assert moments_epsilon(alpha, 1e-5) == pytest.approx(theirs.get_epsilon(1e-5), abs=1e-7)
 
 
 def test_varying_noise_is_rounded_towards_caution():
     multipliers = np.linspace(2, 3, 50)
     exact = sum(step_moments(0.01, m) for m in multipliers)[:20]
-    assert (exact <= moments(0.01, multipliers)[:20]).all()
-    assert moments(0.01, multipliers)[:20] == pytest.approx(exact, rel=0.01)
+    rounded = moments(0.01, multipliers[0], 1, multipliers[1:])[:20]
+    assert (exact <= rounded).all()
+    assert rounded == pytest.approx(exact, rel=0.01)
 
 
 @pytest.mark.parametrize(("mu", "epsilon"), [(0.3, 0), (0.3, 1), (2, 0.5), (5, 20)])

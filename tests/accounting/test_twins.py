@@ -15,6 +15,7 @@ import twins
 from twins import CATALOGUES, Violation, observed_by, survey
 
 from ldpnet.accounting.dynamics import TrackingDynamics
+from ldpnet.accounting.proofs import sampled
 from ldpnet.agents.algorithms.catalogue import ALGORITHMS
 from ldpnet.agents.algorithms.tracking import Tracking
 from ldpnet.agents.blocks import Schedules
@@ -190,6 +191,12 @@ def more_epsilon_than_counted(patch):
     return {"mechanism.kind": "duchi"}
 
 
+def removal_priced_as_replacement(patch):
+    patch.setattr(sampled, "REPLACING", sampled.REMOVING)
+    patch.setattr(sampled, "_distribution_figures", sampled._distribution_figures.__wrapped__)
+    return {"mechanism.kind": "gaussian", "data.stream": twins.STREAMS["poisson"]}
+
+
 @pytest.mark.parametrize(
     "plant",
     [
@@ -200,6 +207,7 @@ def more_epsilon_than_counted(patch):
         uncounted_layer_scale,
         less_noise_than_counted,
         more_epsilon_than_counted,
+        removal_priced_as_replacement,
     ],
 )
 def test_a_planted_bug_is_caught(plant, monkeypatch):

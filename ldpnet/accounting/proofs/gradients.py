@@ -21,6 +21,7 @@ from ldpnet.accounting.response import NoiseResponse
 from ldpnet.accounting.tally import Tally
 from ldpnet.accounting.timetable import Timetable
 from ldpnet.accounting.unlimited import Tail, power_laws, tail_start
+from ldpnet.accounting.worst_record import Account
 from ldpnet.schedules import PowerLaw
 
 
