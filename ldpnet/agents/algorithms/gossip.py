@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 from ldpnet.accounting.dynamics import GossipDynamics
 from ldpnet.agents.algorithms.base import Broadcasting, Position, Round, State
 from ldpnet.arrays import Floats
+from ldpnet.assumptions import is_built_in
 from ldpnet.options import Options, Shape, Share
 from ldpnet.schedules import Decay, Offset, PowerLaw, Schedule
 
@@ -24,7 +25,7 @@ class DecentralizedSgd(Broadcasting):
 
     @property
     def dynamics(self) -> GossipDynamics:
-        return GossipDynamics(at_broadcast=self.at_broadcast, exact=True)
+        return GossipDynamics(at_broadcast=self.at_broadcast, exact=is_built_in(self))
 
     def update(self, state: State, position: Position, inputs: Round) -> tuple[State, Floats]:
         theta = state["theta"]
@@ -54,7 +55,7 @@ class Weakening(DecentralizedSgd):
 
     @property
     def dynamics(self) -> GossipDynamics:
-        return GossipDynamics(at_broadcast=self.at_broadcast, exact=True)
+        return GossipDynamics(at_broadcast=self.at_broadcast, exact=is_built_in(self))
 
     def gains(self, network: "Network") -> list[Schedule]:
         return [PowerLaw(**vars(self.coupling))] * network.size

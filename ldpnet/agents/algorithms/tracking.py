@@ -13,7 +13,7 @@ import numpy as np
 from ldpnet.accounting.dynamics import TrackingDynamics
 from ldpnet.agents.algorithms.base import Broadcasting, Channel, Position, Round, State
 from ldpnet.arrays import Floats
-from ldpnet.assumptions import stated
+from ldpnet.assumptions import is_built_in, stated
 from ldpnet.errors import SettingError
 from ldpnet.options import Shape
 from ldpnet.schedules import PowerLaw, Schedule, Tabulated
@@ -53,7 +53,9 @@ class Tracking(Broadcasting):
     @property
     def dynamics(self) -> TrackingDynamics:
         return TrackingDynamics(
-            at_broadcast=self.at_broadcast, exact=True, estimated_gain=self.eigenvector == "online"
+            at_broadcast=self.at_broadcast,
+            exact=is_built_in(self),
+            estimated_gain=self.eigenvector == "online",
         )
 
     @property
