@@ -37,7 +37,7 @@ class Least(Certificate):
         return max(rival.block_rounds for rival in self.rivals)
 
     def tally_of(self, tallies: Sequence[Tally]) -> "LeastTally":
-        return LeastTally(self, Account(), tallies[0].rounds, rivals=tuple(tallies))
+        return LeastTally(self, tallies[0].settled, tallies[0].rounds, rivals=tuple(tallies))
 
     def open_tally(self) -> "LeastTally":
         return self.tally_of([rival.open_tally() for rival in self.rivals])

@@ -25,7 +25,7 @@ class Facts:
     """All that a proof may know of one agent. It follows from enforced limits, never from the data.
 
     `pairing` names its mechanism and algorithm, and `channels` are the private ones. `r` and `c` are the
-    shares of θ and ψ that it exchanges. The last three are the user's choices.
+    shares of θ and ψ that it exchanges, among so many `agents`. The last three are the user's choices.
     """
 
     pairing: str
@@ -36,6 +36,7 @@ class Facts:
     exchanges: int
     r: float
     c: float
+    agents: int = 1
     epsilon_delta: float = 1e-5
     adjacency: Adjacency = "replace"
     bound: BoundName = "auto"

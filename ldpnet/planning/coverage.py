@@ -65,6 +65,7 @@ def _facts(plan: AgentPlan, limits: Limits, people: int, epsilon_delta: float) -
         exchanges=algorithm.exchanges,
         r=plan.r,
         c=plan.c,
+        agents=plan.agents,
         epsilon_delta=epsilon_delta,
     )
     return plan.mechanism.with_choices(facts)

@@ -20,7 +20,8 @@ def _aiming(
 ) -> list[tuple[AgentPlan, Certificate, Target, str]]:
     """The honest agents that have an aim, and its key: one of those for δ and for ε.
 
-    A stream that ended early would weigh its records more than the aim allowed for, so theirs must last.
+    Their streams must last. One that ended early would weigh its records more than the aim allowed for, and
+    under `batch` its empty rounds would lose the contraction that the aim counted on.
     """
     aiming = []
     for agent, certificate, aim in zip(plan.agents, plan.certificates, aims, strict=True):

@@ -1,14 +1,13 @@
 """Signed, contraction and cap, against their formulas written out one round and one record at a time."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from support import FIVE, REFERENCE, SMALL, invoke, plan_of, rounds_of
-from user_parts import Tracker
 
 import ldpnet
 from ldpnet.accounting.proofs import signed
+from ldpnet.agents.algorithms.gossip import DecentralizedSgd
+from ldpnet.agents.algorithms.tracking import Tracking
 from ldpnet.errors import InputError
 
 SIZE, WIDTH, L2, PSI_SCALE = 150, 3, 0.3, 0.7
@@ -109,9 +108,10 @@ def test_under_history_a_later_record_can_be_the_worst():
 
 @pytest.mark.parametrize(("gradient", "mode"), STREAMS)
 @pytest.mark.parametrize("algorithm", ["online", "slow"])
-@pytest.mark.parametrize(("limit", "value"), [("RECENT_BATCHES", 3), ("MOST_WORK", 40 * 256)])
+@pytest.mark.parametrize(("limit", "value"), [("RECENT_BATCHES", 3), ("MOST_WORK", 5 * 40 * 256)])
 def test_what_signed_gives_up_for_speed_only_raises_it(algorithm, gradient, mode, limit, value, monkeypatch):
     monkeypatch.setattr(signed, "PIECE_ROUNDS", 8)
+    monkeypatch.setattr(signed, "LEAST_WORK", 1)
     monkeypatch.setattr(signed, limit, value)
     model = {"kind": "mean", "l2": L2}
     plan = planned(algorithm, gradient, mode, model, **{"mechanism.bound": "signed"})
@@ -245,17 +245,44 @@ def test_auto_is_the_least_that_applies(model, step, gradient, mode, kind):
     assert costs["auto"] <= min(costs.values()) * (1 + 1e-9)
 
 
-def test_a_claim_that_is_not_exact_gets_the_recursion_alone():
-    """Half the step keeps the recursion true. It pulls less, so the sharper bounds would be false."""
+def test_the_unlimited_figure_gives_up_the_signs_sooner_and_only_rises(monkeypatch):
+    config = SMALL | {"algorithm": {"step": {"initial": 0.2, "decay": 0.9}}}
+    config |= {"mechanism": {"kind": "rounding", "grid": {"initial": 500, "decay": 0.6}}}
 
-    class Cautious(Tracker):
+    def unlimited(bound):
+        plan = plan_of(config, settings={"mechanism.bound": bound})
+        certificate, timetable = plan.certificates[0], plan.agents[0].timetable
+        return certificate.unlimited(timetable, certificate.whole_run(timetable)).bound
+
+    patient = unlimited("signed")
+    monkeypatch.setattr(signed, "TAIL_WORK", 1)
+    assert patient < unlimited("signed") < unlimited("contraction") < np.inf
+
+
+@pytest.mark.parametrize("base", [Tracking, DecentralizedSgd])
+def test_an_inherited_claim_is_not_exact(base):
+    class Inheriting(base):
         @property
         def dynamics(self):
-            return replace(super().dynamics, exact=False)
+            return super().dynamics
+
+    assert (base().dynamics.exact, Inheriting().dynamics.exact) == (True, False)
+
+
+def test_a_claim_that_is_not_exact_gets_the_recursion_alone():
+    """A gradient taken within a box keeps the recursion true. It pulls less than the sharper bounds need."""
+
+    class Boxed(Tracking):
+        @property
+        def dynamics(self):
+            return super().dynamics
+
+        def descent(self, theta, inputs):
+            return super().descent(theta.clip(-0.01, 0.01), inputs)
 
     config = SMALL | {"algorithm": {"step": 0.2}}
     plain = ldpnet.check(config, settings={"mechanism.bound": "recursion"})["agents"]
-    claimed = ldpnet.check(config, algorithm=Cautious(step=0.2, boost=0.5))["agents"]
+    claimed = ldpnet.check(config, algorithm=Boxed(step=0.2))["agents"]
     assert [(a["delta"], a["accountant"]) for a in claimed] == [(a["delta"], "recursion") for a in plain]
 
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from ldpnet.accounting.proof import BoundName
+from ldpnet.accounting.proof import BoundName, Facts
 from ldpnet.accounting.proofs.cap import Capped
 from ldpnet.accounting.proofs.recursion import Recursion, Tight
 from ldpnet.accounting.proofs.signed import LARGEST_RESAMPLED_SHARD, Signed
@@ -21,13 +21,13 @@ NEEDS: dict[BoundName, str] = {
 }
 
 
-def applicable(plain: Recursion, limits: Limits, wanted: BoundName) -> list[Recursion]:
-    """Those of the `wanted` name, given the `plain` recursion. `auto` leaves out what cannot be the least."""
-    dynamics, usage = plain.dynamics, plain.usage
+def applicable(plain: Recursion, facts: Facts) -> list[Recursion]:
+    """Those that `facts.bound` names, from the `plain` recursion. `auto` drops what cannot be the least."""
+    dynamics, usage, limits, wanted = plain.dynamics, plain.usage, facts.limits, facts.bound
     tight: list[Recursion] = [Tight(**vars(plain))] if dynamics.cancels else []
     signed: list[Recursion] = []
     if dynamics.exact and limits.linear and (usage.repeats or 0) <= LARGEST_RESAMPLED_SHARD:
-        signed = [Signed(**vars(replace(plain, convexity=plain.lipschitz)))]
+        signed = [Signed(**vars(replace(plain, convexity=plain.lipschitz)), agents=facts.agents)]
     routes = _routes(plain, limits) if dynamics.exact and not dynamics.at_broadcast else []
     uncapped = [own for own, _ in routes]
     capped: list[Recursion] = [
@@ -49,7 +49,7 @@ def applicable(plain: Recursion, limits: Limits, wanted: BoundName) -> list[Recu
     if not routes:
         return signed + (tight or [plain])
     if usage.batch:
-        return signed + uncapped + capped
+        return signed or uncapped + capped
     return signed or capped or uncapped  # Under `history`, none is above the next.
 
 

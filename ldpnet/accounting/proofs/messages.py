@@ -71,4 +71,4 @@ class MessageBound(Proof):
             c=facts.c,
             lipschitz=lipschitz,
         )
-        return least_of(applicable(plain, facts.limits, facts.bound))
+        return least_of(applicable(plain, facts))

@@ -13,13 +13,18 @@ import numpy as np
 from ldpnet.accounting.ledger import Ledger
 from ldpnet.accounting.proofs.recursion import Recursion
 from ldpnet.accounting.recurrence import responses
+from ldpnet.accounting.tally import Tally
+from ldpnet.accounting.timetable import Timetable
 from ldpnet.accounting.worst_record import RECENT_BATCHES, Account, History, Priced, follow_worst_record
 from ldpnet.arrays import Floats, Ints
 
 LARGEST_RESAMPLED_SHARD = 8192
 PIECE_ROUNDS = 64
-# Rounds times rows: a few seconds' worth, and 2²⁰ rounds at most. From there on the signs are given up.
+# Work is rounds times rows, at about 50 ns each. Once it is spent, the signs are given up. The agents share
+# `MOST_WORK`, and each gets `TAIL_WORK` for the rounds between the run's end and the unlimited tail.
 MOST_WORK = 1 << 28
+LEAST_WORK = 1 << 20
+TAIL_WORK = 1 << 22
 CHEAP_ROWS = 256
 # Records whose differences are this close to each other's, relative to the largest, share a row.
 ALIKE = 1e-13
@@ -27,7 +32,9 @@ ALIKE = 1e-13
 
 @dataclass(frozen=True)
 class Signed(Recursion):
-    """Both `lipschitz` and `convexity` are h."""
+    """Both `lipschitz` and `convexity` are h. The network has so many `agents`."""
+
+    agents: int = 1
 
     @property
     def method(self) -> str:
@@ -44,7 +51,13 @@ class Signed(Recursion):
             costs=np.zeros(rows),
             centres=np.zeros((rows, 2)),
             times_drawn=np.zeros(rows, np.int64),
+            work_left=max(LEAST_WORK, MOST_WORK // self.agents),
         )
+
+    def unlimited_cost(self, timetable: Timetable, tally: Tally) -> float:
+        if isinstance(account := tally.settled, SignedRecords):
+            tally = replace(tally, settled=replace(account, work_left=min(account.work_left, TAIL_WORK)))
+        return super().unlimited_cost(timetable, tally)
 
     def responses(self, ledger: Ledger) -> Floats:
         """[cause, t, variable], for a unit in each variable at the start, and a weight of 1 in each round."""
@@ -65,9 +78,9 @@ class SignedRecords(Priced):
     centres: Floats
     radius: Floats = field(default_factory=lambda: np.zeros(2))
     times_drawn: Ints
+    work_left: int
     received: int = 0
     rounds: int = 0
-    work: int = 0
 
     @property
     def cumulative(self) -> bool:
@@ -81,10 +94,9 @@ class SignedRecords(Priced):
             account = account._after_piece(piece)
             if account.rounds % PIECE_ROUNDS == 0:
                 account = account._merged()
-                account = replace(
-                    account, work=account.work + PIECE_ROUNDS * max(len(account.costs), CHEAP_ROWS)
-                )
-            if account.work >= MOST_WORK:
+                work = PIECE_ROUNDS * max(len(account.costs), CHEAP_ROWS)
+                account = replace(account, work_left=account.work_left - work)
+            if account.work_left <= 0:
                 lengths = account._without_signs()
                 return lengths.after(ledger) if len(ledger) else lengths
         return account
