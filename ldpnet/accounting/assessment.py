@@ -1,5 +1,6 @@
 """Every privacy figure of one agent."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -42,7 +43,8 @@ def assess(certificate: Certificate, timetable: Timetable, budget: float | None)
 
 
 def _curves(tally: Tally, loss: Loss) -> dict[Adjacency, Points]:
-    least = min(LEAST_DELTA, (loss.epsilon_delta or 1) / 100)
+    # A δ that underflows to 0 would claim a pure ε.
+    least = max(min(LEAST_DELTA, (loss.epsilon_delta or 1) / 100), sys.float_info.min)
     return {adjacency: sampled(curve, least) for adjacency, curve in tally.curves().items()}
 
 

@@ -22,7 +22,7 @@ def step_moments(rate: float, multiplier: float) -> Floats:
     q is the sampling `rate` and σ the noise `multiplier`.
     """
     starts, draws, log_chances = _binomials(rate)
-    exponents = log_chances + draws * (draws - 1) / (2 * multiplier**2)
+    exponents = log_chances + draws * (draws - 1) / (2 * min(multiplier, 1e100) ** 2)
     largest = np.maximum.reduceat(exponents, starts)
     sums = np.add.reduceat(np.exp(exponents - np.repeat(largest, ORDERS + 2)), starts)
     # The margin covers rounding in the logarithm, which would otherwise add up over millions of rounds.

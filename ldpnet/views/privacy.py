@@ -13,6 +13,8 @@ from ldpnet.views import text
 
 SEEDED = "This is a seeded simulation: δ describes the method, and whoever has the seed can undo it."
 
+EMPTY_EPSILON = 20
+
 
 def severity(agent: AgentForecast) -> tuple[float, float]:
     return agent.delta, agent.delta_bound or 0
@@ -79,6 +81,11 @@ def promise(guarantee: Guarantee, everyone: Sequence[AgentForecast]) -> Iterator
                 "δ(0) is on another curve, that for replacing"
             )
         yield Text(f"In (ε, δ) terms: {point}, {where}.")
+        if guarantee.epsilon > EMPTY_EPSILON and guarantee.delta < 0.5:
+            yield Text(
+                "So large an ε says nothing: with a chance of up to δ(0), a record may be exposed outright.",
+                "yellow",
+            )
         adding = [agent.epsilon_add_remove for agent in agents if agent.epsilon_add_remove is not None]
         if guarantee.adjacency == "replace" and len(adding) == len(agents):
             yield Text(f"For adding or removing, as in DP-SGD papers, ε ≤ {text.rounded_up(max(adding))}.")

@@ -169,3 +169,8 @@ def test_a_damaged_curve_is_refused(tmp_path, spoil):
     edit(tmp_path / "summary.json", lambda stored: spoil(stored["guarantee"]["points"]))
     output = invoke("watch", tmp_path)
     assert (output.exit_code, "is damaged" in output.stderr) == (2, True)
+
+
+def test_a_curve_does_not_underflow_to_a_pure_epsilon():
+    mechanism = {"kind": "gaussian", "noise": 1, "epsilon_delta": 1e-322}
+    assert ldpnet.check(SMALL, mechanism=mechanism)["guarantee"]["points"][-1][1] > 0

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from sampled_laws import laws_of_evidence, least_epsilon
-from support import FIVE
+from support import FIVE, invoke, write_config
 
 import ldpnet
 from ldpnet.accounting.gaussian import gaussian_delta, gaussian_epsilon
@@ -166,8 +166,25 @@ def test_a_run_on_unequal_shards_ends_on_its_forecast():
         "rounds": 30,
     }
     foreseen = [agent["delta"] for agent in ldpnet.check(**arguments)["agents"]]
-    history = ldpnet.run(**arguments, engine="inline").metrics.pivot(
-        index="round", columns="agent", values="delta"
-    )
+    history = ldpnet.run(**arguments, engine="inline").metrics["delta"]
     assert (np.diff(history, axis=0) > 0).all()
-    assert history.iloc[-1].tolist() == pytest.approx(foreseen, rel=1e-5)
+    assert history[-1].tolist() == pytest.approx(foreseen, rel=1e-5)
+
+
+def test_noise_beyond_any_need_is_priced():
+    assert checked(10, noise=1e160)["delta"] < 1e-6
+
+
+def test_an_epsilon_for_replacing_too_many_records_is_refused_by_its_cause():
+    data = TABLE | {"records": 5000, "records_per_person": 2000}
+    with pytest.raises(ldpnet.InputError, match="records_per_person passes 1,000"):
+        ldpnet.check(graph=FIVE, data=data, mechanism={"kind": "gaussian", "target_epsilon": 1}, **DP_SGD)
+
+
+@pytest.mark.parametrize(("rounds", "is_empty"), [(2, True), (200, False)])
+def test_a_delta_that_sampling_alone_meets_comes_with_a_warning(tmp_path, rounds, is_empty):
+    """A record is in one of two batches with a chance of 0.02, so δ = 0.1 needs no noise."""
+    config = DP_SGD | {"topology": {"edges": FIVE}, "data": TABLE, "rounds": rounds}
+    path = write_config(tmp_path, config | {"mechanism": {"kind": "gaussian", "target_delta": 0.1}})
+    result = invoke("check", path)
+    assert (result.exit_code, "So large an ε says nothing" in result.output) == (0, is_empty)

@@ -8,6 +8,8 @@ import pytest
 from support import SMALL, invoke, write_config
 
 import ldpnet
+from ldpnet.accounting.guarantee import Guarantee
+from ldpnet.views.report.tradeoffs import tradeoff_figures
 
 SHORT = SMALL | {"rounds": 5, "monitor": {"gap": False}, "runtime": {"engine": "inline"}}
 NOISY = SHORT | {"mechanism": {"kind": "gaussian", "target_delta": 0.1}}
@@ -74,3 +76,15 @@ def test_the_audit_of_another_setting_is_refused(tmp_path):
     ):
         output = invoke("report", folder, "--audit", audit)
         assert (output.exit_code, cause in output.stderr) == (2, True)
+
+
+def test_no_drawn_line_passes_under_the_proof():
+    """At a pure ε of 5, δ(ε) = (e⁵ - e^ε)/(1 + e⁵) falls off a log axis just before 5."""
+    from matplotlib.figure import Figure
+
+    at_zero, epsilons = np.tanh(2.5), np.array([1, 4.9, 4.999, 4.99999])
+    guarantee = Guarantee(delta=at_zero, epsilon=5, epsilon_delta=0, points=((0, at_zero), (5, 0)))
+    next(tradeoff_figures(guarantee, [])).draw(axes := Figure().subplots())
+    places, deltas = axes.lines[0].get_path().vertices.T
+    drawn = np.exp(np.interp(epsilons, places, np.log(deltas)))
+    assert (drawn >= (np.exp(5) - np.exp(epsilons)) / (1 + np.exp(5))).all()

@@ -139,6 +139,8 @@ class SampledGaussian(Certificate):
     def scale_for(self, timetable: Timetable, target: Target) -> float:
         if target.unlimited:
             raise InputError(f"over unlimited rounds {SAME_RECORDS}")
+        if target.epsilon and self.adjacency == "replace" and self.records_per_person > MOST_RECORDS:
+            raise InputError(f"replacing has no ε where data.records_per_person passes {MOST_RECORDS:,}")
         return search_scale(self, timetable, target, self.shift)
 
 

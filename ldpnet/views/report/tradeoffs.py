@@ -15,7 +15,7 @@ from ldpnet.store.studies import AuditedAgent
 from ldpnet.views import text
 from ldpnet.views.report.figures import COLOURS, Figure, finish
 
-SAMPLES = 300
+SAMPLES = 1000
 RAREST = 1e-6
 BOUNDS: dict[Adjacency, str] = {
     "replace": "bound for replacing",
@@ -101,7 +101,10 @@ def _delta_figure(curves: dict[Adjacency, Points], marks: Sequence[Mark], guesse
     def draw(axes: Any) -> None:
         for line in lines:
             name = line.series[0]
-            axes.plot(line.epsilon, line.delta.clip(lower=floor / 10), label=name, **STYLES[name])
+            # On a log axis a chord is no bound, but a step is: late for an upper one, early for a lower one.
+            steps = "steps-post" if name in BOUNDS.values() else "steps-pre"
+            deltas = line.delta.clip(lower=floor / 10)
+            axes.plot(line.epsilon, deltas, label=name, drawstyle=steps, **STYLES[name])
         for mark in marks:
             place = mark.epsilon, max(mark.delta, floor)
             axes.plot(*place, ls="", label=mark.label, clip_on=False, zorder=5, **mark.style)
@@ -145,7 +148,7 @@ def _attacker_figure(curves: dict[Adjacency, Points], marks: Sequence[Mark], gue
 
     def draw(axes: Any) -> None:
         for name, bound in bounds.items():
-            axes.plot(rates, bound, label=name, **STYLES[name])
+            axes.plot(rates, bound, label=name, drawstyle="steps-pre", **STYLES[name])
         for mark, alone, touches in limits:
             axes.plot(rates, alone, ls="--", lw=0.8, markevery=touches, label=mark.label, **mark.style)
         axes.plot(rates, rates, ":", color="#555555", lw=1, label="a coin")
