@@ -25,7 +25,7 @@ class Problem:
     """Each agent's records, within `bounds` and prepared for the model.
 
     `caveats` name the steps that read the data outside the mechanism, which δ does not cover. `notes`
-    say how the data was understood.
+    say how the data was understood. `rows` are each shard's row numbers in its table, if it has one.
     """
 
     shards: Sequence[Shard]
@@ -39,6 +39,7 @@ class Problem:
     public: Records | None = None
     personal: Sequence[Personal] = ()
     deal: Deal | None = None
+    rows: Sequence[Ints] = ()
 
     @property
     def sizes(self) -> list[int | None]:
@@ -222,4 +223,5 @@ class Table(SplitSource):
         problem = self.assemble(
             model, [records[rows] for rows in shards], records[test], classes.tolist(), records[public]
         )
-        return replace(problem, caveats=caveats + from_labels, preprocessing=preprocessing, shape=self.shape)
+        caveats = caveats + from_labels
+        return replace(problem, caveats=caveats, preprocessing=preprocessing, shape=self.shape, rows=shards)

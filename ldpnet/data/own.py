@@ -193,6 +193,8 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
         problem = self._bounded(preprocessing).assemble(
             model, [records[rows] for rows in shards], test, [], records[public]
         )
+        numbers = np.concatenate([sheet.rows for sheet in sheets])
+        problem = replace(problem, rows=[numbers[rows] for rows in shards])
         return _described(problem, preprocessing, sheets, fitter)
 
     def _capped(self, rows: Ints, persons: Ints) -> Ints:

@@ -38,14 +38,14 @@ def run_family(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Outcome]]:
         except Exception as error:
             yield cell, failure(error)
             continue
-        if stack and not (len(stack) < _room(plan) and _alike(stack[0][1], plan)):
+        if stack and not (len(stack) < room_in_stack(plan) and _alike(stack[0][1], plan)):
             yield from _run_stack(stack)
             stack = []
         stack.append((cell, plan))
     yield from _run_stack(stack)
 
 
-def _room(plan: RunPlan) -> int:
+def room_in_stack(plan: RunPlan) -> int:
     """For how many such runs in one stack. Code from outside may take its rows for one network."""
     first, agents = plan.agents[0], len(plan.agents)
     ours = is_built_in(first.mechanism, first.algorithm, *first.algorithm.phases)

@@ -51,7 +51,7 @@ def _run(sessions: Sequence[Session], stop: StopRequest) -> list[tuple[Summary, 
     try:
         for releases, frames in loop.exchanges(lambda _: not stop.requested, tell_monitors):
             if loop.needs_frames:
-                _post(loop, frames)
+                post_frames(loop, frames)
             else:
                 group.hear(releases)
         ending = Ending("complete" if group.round == starts[0].plan.rounds else "interrupted")
@@ -70,7 +70,7 @@ def _run(sessions: Sequence[Session], stop: StopRequest) -> list[tuple[Summary, 
     return [(monitor.finish(replace(ending, pids=pids)), monitor.recorder.unwritten) for monitor in monitors]
 
 
-def _post(loop: RoundLoop, frames: list[list[bytes]]) -> None:
+def post_frames(loop: RoundLoop, frames: list[list[bytes]]) -> None:
     for row, (plan, audiences) in enumerate(zip(loop.group.plans, loop.outbox.audiences, strict=True)):
         for audience, frame in zip(audiences, frames[row], strict=True):
             loop.mailbox.accept(frame, [row - plan.index + receiver for receiver in audience.receivers])
