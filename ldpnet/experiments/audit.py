@@ -11,17 +11,37 @@ on a single draw, at the two inputs where it looks weakest.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ldpnet import limits
+from ldpnet.accounting.assessment import guarantee_of
 from ldpnet.accounting.proofs.messages import MessageBound
+from ldpnet.accounting.tally import Tally
 from ldpnet.agents.mechanisms.base import Aims
-from ldpnet.arrays import Floats
+from ldpnet.arrays import AgentName, Floats
 from ldpnet.assumptions import is_built_in
 from ldpnet.errors import InputError
-from ldpnet.experiments.likelihoods import TABLE_INPUTS, Trial, drawn_columns, log_ratios, measured_table
+from ldpnet.experiments.adjacent import CANDIDATES
+from ldpnet.experiments.confidence import (
+    Point,
+    bernstein_margin,
+    crossed_claims,
+    least_chance,
+    least_delta,
+    lower_limit,
+    point_of,
+)
+from ldpnet.experiments.likelihoods import (
+    FEWEST_AT_ONCE,
+    TABLE_INPUTS,
+    Trial,
+    drawn_columns,
+    log_ratios,
+    measured_table,
+    worst_mixture,
+)
 from ldpnet.planning.plan import RunPlan
 from ldpnet.planning.provenance import versions
 from ldpnet.randomness import Key
@@ -35,9 +55,11 @@ DEFAULT_WORK = 150_000_000
 WORK_OF_A_CLAIM = 3
 NUMBERS_AT_ONCE = 20_000
 DRAWS = 1 << 19
-FEWEST_AT_ONCE = 16
+# In what shares of the runs on the first stream the guesses of the points name it.
+SHARES = (0.01, 0.1, 0.3, 0.5, 0.7, 0.9)
+LOG_ODDS = 30
 BYTES_PER_COORDINATE = 100
-BYTES_PER_SAMPLE = 16
+BYTES_PER_SAMPLE = 32
 
 
 def audit_size(plan: RunPlan, rounds: int | None, runs: int | None) -> tuple[int, int]:
@@ -64,26 +86,61 @@ def _refuse_oversized(plan: RunPlan, rounds: int, runs: int) -> None:
     limits.require_memory(
         BYTES_PER_COORDINATE * at_once, "model", f"an audit of {at_once:,} coordinates at once"
     )
+    weights = 8 * CANDIDATES * rounds * (agents if plan.proof.observed == "messages" else 1)
+    limits.require_memory(weights, "--rounds", f"choosing records for {rounds:,} rounds")
     limits.require_memory(BYTES_PER_SAMPLE * runs * agents, "--runs", f"{runs:,} runs of {agents:,} agents")
 
 
-def lower_limit(samples: Floats, level: float, span: float = 1.0) -> float:
-    """The empirical Bernstein limit for the mean of values in a range of length `span`.
-
-    It fails with probability `level`.
-    """
-    n, log_odds = len(samples), math.log(2 / level)
-    margin = math.sqrt(2 * samples.var(ddof=1) * log_odds / n) + 7 * span * log_odds / (3 * (n - 1))
-    return max(0.0, float(samples.mean()) - margin)
-
-
-def _advantages(trial: Trial, progress: Callable[[float], None]) -> Floats:
-    """By run and agent."""
+def _ratios(trial: Trial, progress: Callable[[float], None]) -> Floats:
+    """ln q/p by run, side and agent. Only a claim needs runs on the second side."""
     if not trial.plan.claims:
-        return np.asarray(-np.expm1(np.minimum(log_ratios(trial, 0, progress), 0)))
-    # The two sides share their draws, which narrows the limit. Ties go to the second stream on both.
+        return log_ratios(trial, 0, progress)[:, None]
+    # The two sides share their draws, which narrows the limit.
     first, second = (log_ratios(trial, side, lambda runs: progress(runs / 2)) for side in (0, 1))
-    return np.asarray((first < 0).astype(float) - (second > 0))
+    return np.stack([first, -second], axis=1)
+
+
+def _advantages(ratios: Floats) -> Floats:
+    """By run. Ties go to the second stream on both sides."""
+    if ratios.shape[1] == 1:
+        return np.asarray(-np.expm1(np.minimum(ratios[:, 0], 0)))
+    return np.asarray((ratios[:, 0] < 0).astype(float) - (ratios[:, 1] < 0))
+
+
+def _points(ratios: Floats, level: float) -> list[Point]:
+    """Of the guess "the first stream, if ln q/p is at most a threshold". A tenth of the runs choose those."""
+    pilot, rest = np.split(ratios, [len(ratios) // 10])
+    thresholds = np.unique(np.quantile(pilot[:, 0], SHARES, method="lower").clip(-LOG_ODDS, LOG_ODDS))
+    # Many runs can have one ratio, which the two sides round differently. That must not tell them apart.
+    thresholds += 1e-7
+    level /= 2 * len(SHARES)
+    points = []
+    for threshold in thresholds.tolist():
+        named = rest <= threshold
+        if ratios.shape[1] == 2:
+            points.append(point_of(named[:, 1], named[:, 0], level))
+            continue
+        # Its chance under q is the mean of q/p over the runs that it names.
+        odds = np.exp(np.where(named[:, 0], rest[:, 0], -np.inf))
+        false = float(odds.mean()) + bernstein_margin(odds, level, span=math.exp(threshold))
+        points.append((min(1.0, false), least_chance(named[:, 0], level)))
+    return points
+
+
+def _audited(name: AgentName, ratios: Floats, tally: Tally, plan: RunPlan, level: float) -> AuditedAgent:
+    """Half of the `level` goes to δ's own limit, and half to the points."""
+    samples, loss, points = _advantages(ratios), tally.loss(), _points(ratios, level / 2)
+    lower = max(lower_limit(samples, level / 2, span=ratios.shape[1]), least_delta(points))
+    crossings = crossed_claims(lower, points, tally, plan.conditions.adjacency)
+    return AuditedAgent(
+        id=name,
+        lower=lower,
+        estimate=max(lower, float(samples.mean())),
+        delta=loss.delta,
+        crossed=bool(crossings),
+        points=points,
+        crossings=crossings,
+    )
 
 
 def _audit_draw(plan: RunPlan, level: float) -> AuditedDraw | None:
@@ -120,38 +177,49 @@ def audit(
     at_once = max(FEWEST_AT_ONCE, NUMBERS_AT_ONCE // (len(plan.agents) * len(plan.agents[0].start)))
     batches = []
     with np.errstate(all="ignore"):
+        mixture = worst_mixture(plan, rounds)
         for first in range(0, runs, at_once):
             key, others = (
                 Key.from_seed(plan.config.seed, f"{role} {first}") for role in ("audit", "neighbours")
             )
-            trial = Trial(plan, rounds, min(at_once, runs - first), key, others if plan.claims else None)
-            batches.append(_advantages(trial, progress))
+            count = min(at_once, runs - first)
+            trial = Trial(plan, rounds, count, mixture, key, others if plan.claims else None)
+            batches.append(_ratios(trial, progress))
     if any(np.isnan(batch).any() for batch in batches):  # It would pass for an estimate of 0.
         raise InputError(
             "the audit cannot measure this δ: its bounds, grid or noise overflow the likelihoods"
         )
-    losses = [
-        certificate.open_tally().until(agent.timetable, rounds).loss()
-        for agent, certificate in zip(plan.agents, plan.certificates, strict=True)
+    tallies = [tally_of(plan, agent.index, rounds) for agent in plan.agents]
+    ratios, level = np.concatenate(batches), LEVEL / (len(tallies) + bool(plan.claims))
+    agents = [
+        _audited(agent.name, ratios[..., agent.index], tally, plan, level)
+        for agent, tally in zip(plan.agents, tallies, strict=True)
     ]
-    agents, level = [], LEVEL / (len(losses) + bool(plan.claims))
-    draw = _audit_draw(plan, level)
-    for agent, loss, samples in zip(plan.agents, losses, np.vstack(batches).T, strict=True):
-        lower = lower_limit(samples, level, span=2 if plan.claims else 1)
-        estimate = max(0.0, float(samples.mean()))
-        agents.append(
-            AuditedAgent(
-                id=agent.name, lower=lower, estimate=estimate, delta=loss.delta, crossed=lower > loss.delta
-            )
-        )
+    return assembled(plan, tallies, agents, rounds, runs, LEVEL, _audit_draw(plan, level))
+
+
+def tally_of(plan: RunPlan, agent: int, rounds: int) -> Tally:
+    return plan.certificates[agent].open_tally().until(plan.agents[agent].timetable, rounds)
+
+
+def assembled(
+    plan: RunPlan,
+    tallies: Sequence[Tally],
+    agents: list[AuditedAgent],
+    rounds: int,
+    runs: int,
+    level: float,
+    draw: AuditedDraw | None = None,
+) -> Audit:
+    """The record of either audit. The `tallies` are those of its `agents`."""
     return Audit(
         rounds=rounds,
         planned_rounds=plan.config.rounds,
         runs=runs,
-        level=LEVEL,
+        level=level,
         versions=versions(),
         crossed=any(own.crossed for own in (*agents, draw) if own),
-        guarantee=plan.conditions.with_worst(losses),
+        guarantee=guarantee_of(plan.conditions, tallies),
         agents=agents,
         draw=draw,
     )

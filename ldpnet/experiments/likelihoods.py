@@ -14,12 +14,20 @@ from ldpnet.agents.plan import AgentPlan
 from ldpnet.arrays import Flags, Floats, Ints
 from ldpnet.assumptions import is_built_in
 from ldpnet.errors import InputError
-from ldpnet.experiments.adjacent import AdjacentSources, extreme_records
+from ldpnet.experiments.adjacent import (
+    CANDIDATES,
+    AdjacentSources,
+    Mixture,
+    extreme_records,
+    replaced_weights,
+)
 from ldpnet.planning.plan import RunPlan
 from ldpnet.randomness import Key
 
 Progress = Callable[[float], None]
 Law = Callable[[Floats, Floats], Floats]
+FEWEST_AT_ONCE = 16
+BALANCES = np.array([0.5, 0.47, 0.44, 0.4, 0.35, 0.3, 0.2, 0.1])
 TABLE_INPUTS = 128
 TABLE_DRAWS = 1 << 15
 TABLE_REACH = 32
@@ -27,7 +35,7 @@ TABLE_REACH = 32
 
 @dataclass(frozen=True)
 class Trial:
-    """So many `runs` under one `key`.
+    """So many `runs` under one `key`, on the streams of this `mixture`.
 
     With a key for the `others`, each agent hears a network that runs beside it on the first stream. That
     does not react to it, so all agents can change their stream at once.
@@ -36,6 +44,7 @@ class Trial:
     plan: RunPlan
     rounds: int
     runs: int
+    mixture: Mixture
     key: Key
     others: Key | None = None
 
@@ -45,7 +54,7 @@ class Trial:
             self.plan.conditions.records_per_person,
         )
         pair = extreme_records(plans[0], self.plan.problem.bounds, self.plan.proof.norm)
-        sources = AdjacentSources(plans, pair, side, self.rounds, people)
+        sources = AdjacentSources(plans, pair, side, self.mixture, people)
         return Group(plans, sources, self.runs), sources
 
     def exchanges(self, group: Group, progress: Progress) -> Iterator[tuple[list[Release], list[Release]]]:
@@ -61,6 +70,32 @@ class Trial:
             progress(self.runs / self.rounds / group.exchanges)
 
 
+def worst_mixture(plan: RunPlan, rounds: int) -> Mixture:
+    """Trial runs choose each agent's record, and then where the other records put θ between grid points."""
+    people, even = plan.conditions.records_per_person, np.array([0.5])
+    if plan.proof.observed != "messages":
+        return Mixture([replaced_weights(agent, rounds, people)[:, [0]] for agent in plan.agents], even)
+    candidates = [replaced_weights(agent, rounds, people) for agent in plan.agents]
+    law, key = _law_of(plan.config.mechanism), Key.from_seed(plan.config.seed, "candidates")
+
+    def summed(mixture: Mixture, distance: Callable[[Floats, Floats], Floats]) -> Floats:
+        twins = _twins(Trial(plan, rounds, FEWEST_AT_ONCE, mixture, key), 0, lambda runs: None)
+        return np.asarray(sum(_by_agent(distance(y, z), sent, plan.agents) for sent, _, y, z in twins))
+
+    def steps(ours: Floats, theirs: Floats) -> Floats:
+        return np.asarray(np.abs(ours - theirs) ** plan.proof.norm)
+
+    def hellinger(ours: Floats, theirs: Floats) -> Floats:
+        nearby = (np.floor(ours) + offset for offset in range(-2, 4))
+        return np.asarray(sum(np.square(np.sqrt(law(ours, k)) - np.sqrt(law(theirs, k))) for k in nearby))
+
+    groups = np.arange(CANDIDATES).reshape(-1, FEWEST_AT_ONCE)
+    moved = np.vstack([summed(Mixture([own[:, some] for own in candidates], even), steps) for some in groups])
+    weights = [own[:, [worst]] for own, worst in zip(candidates, moved.argmax(axis=0), strict=True)]
+    apart = summed(Mixture(weights, BALANCES.repeat(FEWEST_AT_ONCE // len(BALANCES))), hellinger)
+    return Mixture(weights, BALANCES[[apart.reshape(len(BALANCES), -1).sum(axis=1).argmax()]])
+
+
 def log_ratios(trial: Trial, side: int, progress: Progress) -> Floats:
     """By run and agent, for runs on this `side` of the pair."""
     observers = {"messages": _of_messages, "gradients": _of_gradients, "records": _of_records}
@@ -68,24 +103,37 @@ def log_ratios(trial: Trial, side: int, progress: Progress) -> Floats:
     return observers[trial.plan.proof.observed](trial, side, progress)
 
 
-def _of_messages(trial: Trial, side: int, progress: Progress) -> Floats:
-    """Each agent has a twin on the other stream, which is taken to have sent and heard the same."""
+def _twins(trial: Trial, side: int, progress: Progress) -> Iterator[tuple[Release, Release, Floats, Floats]]:
+    """Each agent has a twin on the other stream, which is taken to have sent and heard the same.
+
+    It gives the releases of both, and then what each had to send, in grid steps.
+    """
     (real, _), (twin, _) = trial.group(side, trial.key), trial.group(1 - side, trial.key)
-    law, total = _law_of(trial.plan.config.mechanism), np.zeros((trial.runs, len(real.plans)))
     for releases, heard in trial.exchanges(real, progress):
         for release, other in zip(releases, twin.release(), strict=True):
-            bundle = release.bundle
-            if bundle.exact:
-                ratios = np.where(np.isclose(release.numbers, other.numbers, rtol=1e-9, atol=0), 0, -np.inf)
-            else:
-                p, q = (law(group.values(bundle) / release.grid, release.numbers) for group in (real, twin))
-                ratios = np.where(release.grid == other.grid, np.log(np.where(p > 0, q / p, 1)), -np.inf)
-            by_lane = np.where(_seen(release, real.plans), ratios.sum(axis=-1), 0)
-            total += by_lane.reshape(*by_lane.shape[:-1], -1, bundle.rows).sum(axis=-2)
+            ours, theirs = (group.values(release.bundle) / release.grid for group in (real, twin))
+            yield release, other, ours, theirs
         twin.last = dict(real.last)
         twin.hear(heard)
         twin.advance()
+
+
+def _of_messages(trial: Trial, side: int, progress: Progress) -> Floats:
+    law, total = _law_of(trial.plan.config.mechanism), np.zeros((trial.runs, len(trial.plan.agents)))
+    for release, other, ours, theirs in _twins(trial, side, progress):
+        if release.bundle.exact:
+            ratios = np.where(np.isclose(release.numbers, other.numbers, rtol=1e-9, atol=0), 0, -np.inf)
+        else:
+            p, q = law(ours, release.numbers), law(theirs, release.numbers)
+            ratios = np.where(release.grid == other.grid, np.log(np.where(p > 0, q / p, 1)), -np.inf)
+        total += _by_agent(ratios, release, trial.plan.agents)
     return total
+
+
+def _by_agent(terms: Floats, release: Release, plans: Sequence[AgentPlan]) -> Floats:
+    """The sum over all coordinates that are seen."""
+    by_lane = np.where(_seen(release, plans), terms.sum(axis=-1), 0)
+    return np.asarray(by_lane.reshape(*by_lane.shape[:-1], -1, len(plans)).sum(axis=-2))
 
 
 def _seen(release: Release, plans: Sequence[AgentPlan]) -> Flags:

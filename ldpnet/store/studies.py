@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ldpnet.accounting.guarantee import Guarantee
 from ldpnet.arrays import AgentName
@@ -165,10 +165,14 @@ class StudyFolder:
             file.write(to_json({"id": cell, "study": study, **outcome.as_json()}).encode() + b"\n")
 
 
+# What an audit can cross: δ(0), the stated ε, or δ(ε) elsewhere.
+Claim = Literal["delta", "epsilon", "curve"]
+
+
 @dataclass(frozen=True, kw_only=True)
 class AuditedAgent:
     """Each of the `points` is a guess between the streams that the audit achieved: an upper limit on its
-    false positives, and a lower limit on its true positives."""
+    false positives, and a lower limit on its true positives. `crossings` are what they contradict."""
 
     id: AgentName
     lower: float
@@ -176,6 +180,7 @@ class AuditedAgent:
     delta: float
     crossed: bool
     points: list[tuple[float, float]] = field(default_factory=list)
+    crossings: list[Claim] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -186,6 +191,25 @@ class AuditedDraw:
     lower: float
     delta: float
     crossed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class EndToEnd:
+    """An audit of the frames of two `sides`, which differ in so many `records`. It has no record's values.
+
+    The `other_file` is the second side, if the user gave it. `lower_epsilon` is at a δ of `epsilon_delta`.
+    The record `reaches_others` if it changed a size, or another record as the model gets it. `refused` and
+    `failed` name the worst cases that did not start or finish.
+    """
+
+    sides: tuple[str, str]
+    records: int
+    other_file: str | None = None
+    lower_epsilon: float
+    epsilon_delta: float
+    reaches_others: bool = False
+    refused: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,6 +225,7 @@ class Audit:
     guarantee: Guarantee = UNRECORDED
     agents: list[AuditedAgent]
     draw: AuditedDraw | None = None
+    end_to_end: EndToEnd | None = None
     files: dict[str, Seal] = field(default_factory=dict)
 
     def as_json(self) -> Json:

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 from support import FIVE, invoke, write_config
 
 from ldpnet.agents.group import Group
@@ -100,6 +101,24 @@ def test_no_mechanism_crosses(tmp_path, changes, slack):
     status, agents = audited(tmp_path, SHARP | {"rounds": 30} | changes, "--runs", 3000)
     assert status == 0
     assert all(agent["delta"] < slack * agent["estimate"] for agent in agents)
+
+
+def test_the_points_lie_just_under_the_gaussian_curve(tmp_path):
+    """The best attacker has Φ(Φ⁻¹(FPR) + μ) true positives, where δ = 2Φ(μ/2) - 1."""
+    config = write_config(tmp_path, SHARP | {"rounds": 5, "mechanism": NOISE})
+    found = json.loads(invoke("audit", config, "--json", "--runs", 20_000).stdout)
+    mu = 2 * stats.norm.ppf(0.65)
+    for agent in found["agents"]:
+        false, true = np.array(agent["points"]).T
+        best = stats.norm.cdf(stats.norm.ppf(false) + mu)
+        assert len(false) == 6
+        assert (true < best).all() and (true > best - 0.08).all()
+    epsilons, deltas = np.array([point for point in found["guarantee"]["points"] if point[1] > 1e-9]).T
+    exact = stats.norm.cdf(mu / 2 - epsilons / mu) - np.exp(epsilons) * stats.norm.cdf(
+        -mu / 2 - epsilons / mu
+    )
+    assert len(deltas) > 10
+    assert deltas == pytest.approx(exact, rel=0.02)
 
 
 def test_a_dropped_psi_term_is_caught(tmp_path, monkeypatch):

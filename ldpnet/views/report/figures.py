@@ -196,10 +196,11 @@ def audit_bars(agents: Sequence[AuditedAgent]) -> Figure:
             capsize=4,
             label="estimate, lower limit",
         )
-        axes.plot(places, table.delta, "v", color=COLOURS[1], label="bound")
+        axes.plot(places, table.delta, "_", ms=24, mew=2, color=COLOURS[1], label="bound")
         if len(table) <= 20:
             axes.set_xticks(places, [literal(name) for name in table.agent])
-        axes.set(xlabel="agent", ylabel="δ(0)", ylim=(0, None))
+        top = 1.08 * max(table.estimate.max(), table.delta.max())
+        axes.set(xlabel="agent", ylabel="δ(0)", ylim=(0, top or None))
         axes.figure.legend(loc="outside right upper", frameon=False, fontsize=8)
 
     return Figure("audit", "A lower limit above its bound would show that the bound is wrong.", table, draw)
