@@ -22,6 +22,19 @@ if TYPE_CHECKING:
 @overrides_option
 @click.option("--runs", type=click.IntRange(min=10), help="Default: up to 20,000, as fit in about a minute.")
 @click.option("--rounds", type=click.IntRange(min=1), help="How many of the first rounds. Default: 200.")
+@click.option(
+    "--end-to-end", is_flag=True, help="Replace a record in your own table, and look only at the frames."
+)
+@click.option(
+    "--adjacent", type=PATH, help="End to end, against this copy of data.file with a record changed."
+)
+@click.option("--files", type=PATH, nargs=2, help="End to end, on two files in the place of data.file.")
+@click.option("--agent", help="End to end: whose record. Default: the agent with the largest δ.")
+@click.option(
+    "--confidence",
+    type=click.FloatRange(0.5, 1, max_open=True),
+    help="End to end: the chance that all limits hold. Default: 0.99.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def audit(
     config: Path,
@@ -29,23 +42,46 @@ def audit(
     overrides: tuple[str, ...],
     runs: int | None,
     rounds: int | None,
+    end_to_end: bool,
+    adjacent: Path | None,
+    files: tuple[Path, Path] | None,
+    agent: str | None,
+    confidence: float | None,
     as_json: bool,
 ) -> None:
     """Measure a lower limit on each δ, and fail if it exceeds the certified one."""
     from ldpnet.config.source import to_yaml
     from ldpnet.config.validate import to_plain
     from ldpnet.experiments import audit as experiment
+    from ldpnet.experiments.end_to_end.audit import DEFAULT_CONFIDENCE, audit_end_to_end, pose
+    from ldpnet.experiments.end_to_end.sides import with_first_file
     from ldpnet.planning.prepare import prepare
     from ldpnet.store.files import to_json
     from ldpnet.store.folder import claim_folder
     from ldpnet.store.studies import AuditFolder
     from ldpnet.views.audit import describe_audit, progress_bar
 
-    plan = prepare(config_source(config, overrides))
-    rounds, runs = experiment.audit_size(plan, rounds, runs)
-    folder = AuditFolder(claim_folder(out, config.stem)) if out else None
-    with progress_bar("auditing", runs) as advance:
-        result = experiment.audit(plan, rounds, runs, advance)
+    source = config_source(config, overrides)
+    if files and adjacent:
+        raise InputError("give --adjacent or --files, not both")
+    if files:
+        source, adjacent = with_first_file(source, files[0], agent), files[1]
+    end_to_end = end_to_end or adjacent is not None
+    if not end_to_end and (agent is not None or confidence is not None):
+        raise InputError("--agent and --confidence go with --end-to-end")
+    plan = prepare(source)
+    if end_to_end:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that no copy of a table stays.
+        observer, sides = pose(source, plan, rounds, runs, agent, adjacent, text.warn)
+        folder = AuditFolder(claim_folder(out, config.stem)) if out else None
+        result = audit_end_to_end(
+            observer, sides, runs, confidence or DEFAULT_CONFIDENCE, progress_bar, text.warn
+        )
+    else:
+        rounds, runs = experiment.audit_size(plan, rounds, runs)
+        folder = AuditFolder(claim_folder(out, config.stem)) if out else None
+        with progress_bar("auditing", runs) as advance:
+            result = experiment.audit(plan, rounds, runs, advance)
     if folder:
         folder.write(result, to_yaml(to_plain(plan.config)))
     if as_json:

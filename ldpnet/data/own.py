@@ -52,7 +52,7 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
 
     keeps: ClassVar[frozenset[Assumption]] = ABOUT_DATA
 
-    def _read(self, path: Path, key: str = "file") -> Sheet:
+    def read_file(self, path: Path, key: str = "file") -> Sheet:
         from ldpnet.files.tables import read_table
 
         try:
@@ -70,7 +70,9 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
         shared = isinstance(self.file, Path)
         paths: list[Path] = per_agent(self.file, agents, "data.file")[: 1 if shared else None]
         self._refuse_contradictions(paths, shared)
-        sheets = [self._read(self.like, "like")] if self.like else [self._read(path) for path in paths]
+        sheets = (
+            [self.read_file(self.like, "like")] if self.like else [self.read_file(path) for path in paths]
+        )
         for sheet in sheets[1:]:
             if (
                 not sheet.sparse
@@ -207,7 +209,7 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
     def _test(self, preprocessing: Preprocessing, fitter: Fitter) -> Records | None:
         if self.test_file is None:
             return None
-        return _encoded(preprocessing, [fitter.complete(self._read(self.test_file, "test_file"))], fitter)
+        return _encoded(preprocessing, [fitter.complete(self.read_file(self.test_file, "test_file"))], fitter)
 
     def _bounded(self, preprocessing: Preprocessing) -> "OwnFile":
         """Indicators and ranged numbers limit a row by themselves."""
@@ -225,7 +227,7 @@ class OwnFile(SplitSource, ColumnOptions, Reading):
             Followed(replace(pattern, path=path), self.encoding, preprocessing, bounds, self.patience)
             for path in paths
         ]
-        sheet = self.test_file and self._read(self.test_file, "test_file")
+        sheet = self.test_file and self.read_file(self.test_file, "test_file")
         test = (
             source.ready(model, Records(preprocessing.features(sheet), preprocessing.labels(sheet)))
             if sheet

@@ -12,6 +12,8 @@ from ldpnet.store.studies import Audit
 from ldpnet.views import text
 from ldpnet.views.privacy import conditions
 
+CLAIMS = {"delta": "δ", "epsilon": "ε", "curve": "curve δ(ε)"}
+
 
 @contextmanager
 def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
@@ -56,16 +58,70 @@ def audit_scope(result: Audit) -> str:
     rounds = f"all {result.rounds:,} rounds"
     if result.rounds < result.planned_rounds:
         rounds = f"the first {result.rounds:,} of {result.planned_rounds:,} rounds (--rounds takes more)"
-    return f"{result.runs:,} runs of {rounds}. A lower limit is wrong with probability {result.level:g}."
+    runs = f"{result.runs:,} runs of {rounds}"
+    if found := result.end_to_end:
+        records = "one record" if found.records == 1 else f"{found.records} records"
+        runs = (
+            f"End to end, on {records}: “{found.sides[0]}” against “{found.sides[1]}”. On each side, {runs}"
+        )
+    return f"{runs}. A lower limit is wrong with probability {result.level:g}."
+
+
+def audit_command(result: Audit) -> str:
+    """What repeats it, in its folder."""
+    words = ["ldpnet", "audit", "config.yaml", "--runs", str(result.runs), "--rounds", str(result.rounds)]
+    if found := result.end_to_end:
+        words += ["--adjacent", found.other_file] if found.other_file else ["--end-to-end"]
+        words += [f"--agent={result.agents[0].id}", "--confidence", str(1 - result.level)]
+    return text.command(*words)
+
+
+def audit_findings(result: Audit) -> Iterator[Text]:
+    """What an end-to-end audit found beside δ."""
+    if not (found := result.end_to_end):
+        return
+    stated = result.guarantee
+    line = f"At δ = {found.epsilon_delta:g}, ε is at least {found.lower_epsilon:.3g}"
+    if stated.epsilon is None:
+        yield Text(f"{line}.")
+    elif stated.adjacency == "replace":
+        yield Text(f"{line}; {_standing(result)}: {text.rounded_up(stated.epsilon)}.")
+    else:
+        yield Text(f"{line} for replacing. The stated ε is for adding or removing, so it is not compared.")
+    if found.refused:
+        yield Text(
+            text.safe(
+                f"Finding: the table is refused with {'; '.join(found.refused)}. δ covers only accepted "
+                "records, so whoever sees that a run did not start learns of such a record."
+            ),
+            "yellow",
+        )
+    if found.failed:
+        yield Text(
+            text.safe(f"Finding: runs fail with {'; '.join(found.failed)}. An early end shows on the wire."),
+            "yellow",
+        )
+
+
+def _crossing(result: Audit, agents: str) -> str:
+    crossed = {claim for agent in result.agents for claim in agent.crossings}
+    what = next((name for claim, name in CLAIMS.items() if claim in crossed), "δ")
+    causes = [caveat.text for caveat in result.guarantee.caveats if caveat.uncovers]
+    if result.end_to_end and result.end_to_end.reaches_others and causes:
+        return (
+            f"CROSSED at agents {agents}: the record changed a size or other records, and shows more than "
+            f"the {_standing(result)} {what} allows. This is the caveat: {' '.join(causes)}"
+        )
+    return f"CROSSED at agents {agents}: the {_standing(result)} {what} is too small. Do not trust it."
 
 
 def audit_verdict(result: Audit) -> Text:
     if crossed := listing(agent.id for agent in result.agents if agent.crossed):
+        return Text(text.safe(_crossing(result, crossed)), "bold red")
+    if result.end_to_end and result.guarantee.delta >= 1 and result.guarantee.epsilon is None:
+        lower = text.number(result.agents[0].lower)
         return Text(
-            text.safe(
-                f"CROSSED at agents {crossed}: the {_standing(result)} δ is too small. Do not trust it."
-            ),
-            "bold red",
+            text.safe(f"δ is at least {lower}. There is none to cross: {result.guarantee.reason}."), "yellow"
         )
     if (draw := result.draw) and draw.crossed:
         return Text(
@@ -82,6 +138,7 @@ def describe_audit(result: Audit) -> RenderableType:
     return Group(
         Text(audit_scope(result)),
         text.table(*audit_cells(result)),
+        *audit_findings(result),
         verdict,
         *conditions(result.guarantee, seeded=False),
     )

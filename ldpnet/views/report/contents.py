@@ -65,7 +65,8 @@ def _run(folder: RunFolder, audited: Path | None) -> Contents:
     config, guesses = _config_text(folder.config, ended.check), []
     if audited:
         result = audit_of(ended.summary, folder, AuditFolder(audited))
-        statements += [Text(f"Audit: {audit.audit_scope(result)}"), audit.audit_verdict(result)]
+        statements += [Text(f"Audit: {audit.audit_scope(result)}"), *audit.audit_findings(result)]
+        statements.append(audit.audit_verdict(result))
         guesses = result.agents
     statements += tradeoff_words(summary.guarantee, guesses)
     figures += tradeoff_figures(summary.guarantee, guesses)
@@ -241,12 +242,13 @@ def _audit(folder: AuditFolder) -> Contents:
         [
             audit.audit_verdict(result),
             Text(audit.audit_scope(result)),
+            *audit.audit_findings(result),
             *tradeoff_words(result.guarantee, result.agents),
             *conditions(result.guarantee, seeded=False),
         ],
         audit.audit_cells(result),
         [audit_bars(result.agents), *tradeoff_figures(result.guarantee, result.agents)],
-        f"ldpnet audit config.yaml --runs {result.runs} --rounds {result.rounds}",
+        audit.audit_command(result),
         _config_text(folder.config, Seals(folder.path, result.files).check),
         result.versions,
     )
