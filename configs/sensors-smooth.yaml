@@ -13,4 +13,5 @@ algorithm:
   gradient_at: broadcast
 mechanism:
   kind: smooth
+  order: 3
   grid: {initial: 0.182, decay: 0.6}

@@ -38,7 +38,7 @@ def _bounds(agents: Sequence[AgentForecast]) -> str:
         if agent.accountant:
             users.setdefault(agent.accountant, []).append(agent.id)
     return "; ".join(
-        name if len(ids) == len(agents) else f"{name} for agents {listing(ids)}"
+        name if len(ids) == len(agents) else f"{name} for agent{'s' * (len(ids) > 1)} {listing(ids)}"
         for name, ids in users.items()
     )
 
