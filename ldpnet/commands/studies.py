@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 @click.option("--agent", help="End to end: whose record. Default: the agent with the largest δ.")
 @click.option(
     "--confidence",
-    type=click.FloatRange(0.5, 1, max_open=True),
+    type=float,
     help="End to end: the chance that all limits hold. Default: 0.99.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -69,6 +69,8 @@ def audit(
     end_to_end = end_to_end or adjacent is not None
     if not end_to_end and (agent is not None or confidence is not None):
         raise InputError("--agent and --confidence go with --end-to-end")
+    if confidence is not None and not 0.5 <= confidence <= 1 - 1e-12:
+        raise InputError("--confidence is a number from 0.5 to 0.999999999999")
     plan = prepare(source)
     if end_to_end:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that no copy of a table stays.

@@ -12,6 +12,7 @@ on a single draw, at the two inputs where it looks weakest.
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -195,7 +196,8 @@ def audit(
         _audited(agent.name, ratios[..., agent.index], tally, plan, level)
         for agent, tally in zip(plan.agents, tallies, strict=True)
     ]
-    return assembled(plan, tallies, agents, rounds, runs, LEVEL, _audit_draw(plan, level))
+    result = assembled(plan, tallies, agents, rounds, runs, LEVEL, _audit_draw(plan, level))
+    return replace(result, reach=lower_limit(np.ones(runs), level / 2, span=ratios.shape[1]))
 
 
 def tally_of(plan: RunPlan, agent: int, rounds: int) -> Tally:

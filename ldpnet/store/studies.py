@@ -214,7 +214,10 @@ class EndToEnd:
 
 @dataclass(frozen=True, kw_only=True)
 class Audit:
-    """The `guarantee` is that of the audited `rounds`. A lower limit is wrong with probability `level`."""
+    """The `guarantee` is that of the audited `rounds`. A lower limit is wrong with probability `level`.
+
+    `reach` is the lower limit that so many runs would give if the sides were always told apart.
+    """
 
     rounds: int
     planned_rounds: int
@@ -226,6 +229,7 @@ class Audit:
     agents: list[AuditedAgent]
     draw: AuditedDraw | None = None
     end_to_end: EndToEnd | None = None
+    reach: float = 1.0
     files: dict[str, Seal] = field(default_factory=dict)
 
     def as_json(self) -> Json:

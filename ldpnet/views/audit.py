@@ -109,20 +109,33 @@ def _crossing(result: Audit, agents: str) -> str:
     causes = [caveat.text for caveat in result.guarantee.caveats if caveat.uncovers]
     if result.end_to_end and result.end_to_end.reaches_others and causes:
         return (
-            f"CROSSED at agents {agents}: the record changed a size or other records, and shows more than "
+            f"CROSSED at {agents}: the record changed a size or other records, and shows more than "
             f"the {_standing(result)} {what} allows. This is the caveat: {' '.join(causes)}"
         )
-    return f"CROSSED at agents {agents}: the {_standing(result)} {what} is too small. Do not trust it."
+    if result.end_to_end and set(result.end_to_end.sides) & set(result.end_to_end.failed):
+        return f"CROSSED at {agents}, perhaps only by the runs that failed, which δ does not cover."
+    return f"CROSSED at {agents}: the {_standing(result)} {what} is too small. Do not trust it."
+
+
+def _why_nothing_could_cross(result: Audit) -> str | None:
+    least = min(agent.delta for agent in result.agents)
+    if least >= 1 and result.guarantee.epsilon is None:
+        lower = text.number(max(agent.lower for agent in result.agents))
+        return f"δ is at least {lower}. There is none to cross: {result.guarantee.reason}."
+    if result.end_to_end and not result.end_to_end.records:
+        return "No crossing, but none was possible: the two files hold the same records."
+    if result.reach <= least < 1:
+        return (
+            f"No crossing, but too few runs to tell: {result.runs:,} could show a δ of at most "
+            f"{text.number(result.reach)}. Give more with --runs."
+        )
+    return None
 
 
 def audit_verdict(result: Audit) -> Text:
-    if crossed := listing(agent.id for agent in result.agents if agent.crossed):
-        return Text(text.safe(_crossing(result, crossed)), "bold red")
-    if result.end_to_end and result.guarantee.delta >= 1 and result.guarantee.epsilon is None:
-        lower = text.number(result.agents[0].lower)
-        return Text(
-            text.safe(f"δ is at least {lower}. There is none to cross: {result.guarantee.reason}."), "yellow"
-        )
+    if crossed := [agent.id for agent in result.agents if agent.crossed]:
+        who = f"agent{'s' * (len(crossed) > 1)} {listing(crossed)}"
+        return Text(text.safe(_crossing(result, who)), "bold red")
     if (draw := result.draw) and draw.crossed:
         return Text(
             f"CROSSED in a single draw: between {draw.inputs[0]:.3g} and {draw.inputs[1]:.3g} grid steps, "
@@ -130,6 +143,8 @@ def audit_verdict(result: Audit) -> Text:
             f"{text.number(draw.delta)}. So the claimed δ is too small. Do not trust it.",
             "bold red",
         )
+    if doubt := _why_nothing_could_cross(result):
+        return Text(text.safe(doubt), "yellow")
     return Text("No crossing. An audit can expose a wrong bound; it cannot prove a right one.", "green")
 
 

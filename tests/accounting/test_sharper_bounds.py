@@ -9,6 +9,7 @@ from ldpnet.accounting.proofs import signed
 from ldpnet.agents.algorithms.gossip import DecentralizedSgd
 from ldpnet.agents.algorithms.tracking import Tracking
 from ldpnet.errors import InputError
+from ldpnet.extend import FisherBound, Smooth
 
 SIZE, WIDTH, L2, PSI_SCALE = 150, 3, 0.3, 0.7
 RING = {"kind": "ring", "agents": 5, "directed": False}
@@ -299,3 +300,13 @@ def test_a_target_and_a_budget_follow_the_least_bound(gradient):
 def test_the_bound_is_named():
     assert "Bound: signed." in invoke("check", "sensors", "--set", "rounds=20").stdout
     assert "Bound: recursion." in invoke("check", "sensors", "--set", "mechanism.bound=recursion").stdout
+
+
+def test_an_inherited_smooth_claims_its_fisher_information_alone():
+    class Inheriting(Smooth):
+        @property
+        def proof(self):
+            return super().proof
+
+    proof = Inheriting(order=3).proof
+    assert (type(proof), proof.information) == (FisherBound, pytest.approx(3.137, abs=1e-3))

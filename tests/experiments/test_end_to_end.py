@@ -221,3 +221,49 @@ def test_a_copy_of_a_libsvm_file_differs_in_the_replaced_cells_only(folder):
     assert cells_of(file.write([2], {}, folder)) == {"label": [1, -1, 1], "1": [0.5, 0, 7], "2": [3, 4, 0]}
     copy = file.write([2], {0: "-1", 1: None, 2: 0.25}, folder)
     assert cells_of(copy) == {"label": [1, -1, -1], "1": [0.5, 0, 0], "2": [3, 4, 0.25]}
+
+
+def test_other_headers_make_two_files_not_adjacent(folder):
+    patients()[["pulse", "age", *patients().columns[2:]]].to_csv("swapped.csv", index=False)
+    result = audit(folder, SOUND, "--adjacent", "swapped.csv")
+    assert (result.exit_code, "columns are in another order" in result.output) == (2, True)
+    for name, towns in (("a.arff", "Oslo,Bern"), ("b.arff", "Bern,Oslo")):
+        header = f"@attribute age real\n@attribute town {{{towns}}}\n@attribute outcome {{ill,well}}"
+        (folder / name).write_text(f"@relation r\n{header}\n@data\n" + "40,Oslo,ill\n50,Bern,well\n" * 9)
+    config = SOUND | {"data": {"file": "a.arff", "label": "outcome", "ranges": {"age": [0, 100]}}}
+    result = audit(folder, config, "--adjacent", "b.arff")
+    assert (result.exit_code, "list other categories for town" in result.output) == (2, True)
+
+
+def test_a_record_that_ends_runs_is_a_finding_and_no_crossing(folder):
+    (folder / "mine.py").write_text(
+        "from ldpnet.models.convex import Logistic\n"
+        "class Picky(Logistic):\n"
+        "    def record_gradients(self, theta, records):\n"
+        "        assert abs(records.features[:, 0]).max() < 0.99\n"
+        "        return super().record_gradients(theta, records)\n"
+    )
+    config = SOUND | {"rounds": 1, "model": {"kind": "mine.py:Picky", "clip": 0.2}}
+    status, found = audited(folder, config, "--end-to-end", "--runs", 30)
+    failed, pair = found["end_to_end"]["failed"], found["end_to_end"]["sides"]
+    assert (status, "values far above, lowest label" in failed, set(pair) & set(failed)) == (0, True, set())
+
+
+@pytest.mark.parametrize("confidence", ["nan", "0.9999999999999999", "0.4", "1"])
+def test_a_confidence_that_means_nothing_is_refused(folder, confidence):
+    result = audit(folder, SOUND, "--end-to-end", "--confidence", confidence)
+    assert (result.exit_code, "from 0.5 to" in result.output) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("config", "options", "verdict"),
+    [
+        # Ten of ten hits give a chance of 0.0025^0.1 = 0.549 on each side.
+        (SOUND, ["--end-to-end", "--runs", 10], "could show a δ of at most 0.0986"),
+        (SOUND, ["--runs", 10], "too few runs"),
+        (SOUND, ["--adjacent", "patients.csv", "--runs", 50], "none was possible"),
+        (SMALL | {"rounds": 4, "mechanism": {"grid": 1e-6}}, ["--runs", 200], "none to cross"),
+    ],
+)
+def test_an_audit_that_could_not_have_failed_says_so(folder, config, options, verdict):
+    assert verdict in " ".join(audit(folder, config, *options).stdout.split())

@@ -114,7 +114,7 @@ def test_reports_of_a_run_and_an_audit_have_their_figures(tmp_path):
     invoke("audit", config, "--runs", 50, "--out", tmp_path / "audit")
     for folder, figures in (
         ("run", {"network", "delta-rounds", "gap-rounds", "gap-bits"}),
-        ("audit", {"audit"}),
+        ("audit", {"audit", "attacker"}),
     ):
         assert invoke("report", tmp_path / folder).exit_code == 0
         files = {path.name for path in (tmp_path / folder / "report").iterdir()}

@@ -74,8 +74,11 @@ class Smooth(Quantizer, OnMessages):
 
     @property
     def proof(self) -> Proof:
-        # The score of two uniforms has no finite variance.
-        return FisherBound(information=6) if self.order == 2 else ScoreBound(*SCORES[self.order])
+        if self.order == 2:  # The score of two uniforms has no finite variance.
+            return FisherBound(information=6)
+        bound = ScoreBound(*SCORES[self.order])
+        # A subclass that repeats this claim is held to the documented one only.
+        return bound if is_built_in(self) else FisherBound(bound.information)
 
     def drawn_at_once(self, dimension: int) -> int:
         """So that any order holds as many draws as order 2. A subclass may need whole vectors."""

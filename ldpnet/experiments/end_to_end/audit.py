@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import combinations, compress
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from scipy import stats
 from ldpnet import limits
 from ldpnet.arrays import Floats
 from ldpnet.config.source import Source
-from ldpnet.errors import InputError
+from ldpnet.errors import AgentError, InputError
 from ldpnet.experiments.audit import DEFAULT_ROUNDS, assembled, tally_of
 from ldpnet.experiments.confidence import Point, crossed_claims, least_delta, least_epsilon, point_of
 from ldpnet.experiments.end_to_end.frames import Eavesdropper, Seen
@@ -51,7 +51,7 @@ BYTES_PER_NUMBER = 8 * 400
 
 @dataclass
 class Pilots:
-    """For each side that was accepted, a few runs and its shift from the first."""
+    """For each side that was accepted and ran through, a few runs and its shift from the first."""
 
     seen: dict[Side, Seen] = field(default_factory=dict)
     shifts: dict[Side, Seen] = field(default_factory=dict)
@@ -115,7 +115,8 @@ def audit_end_to_end(
         pilots = _try_sides(observer, adjacent.sides, advance, warn)
     if len(pilots.seen) < 2:
         raise InputError(
-            "only one side was accepted, so there is no pair to audit; δ covers no refused table"
+            "only one side was accepted and ran to its end, so there is no pair to audit; "
+            "δ covers no refused table and no failed run"
         )
     room, started = max(FEWEST_LESSONS, NUMBERS_IN_LESSONS // observer.numbers_kept), time.process_time()
     usual = Seen.join([seen for seen, _ in observer.watch(plan, "usual", min(room, USUAL_RUNS))])
@@ -126,10 +127,9 @@ def audit_end_to_end(
     lessons = max(FEWEST_LESSONS, min(runs // 8, MOST_LESSONS, room))
     with progress("auditing", 2 * (lessons + runs)) as advance:
         guess, thresholds = _learn(observer, first, second, lessons, advance)
-        ours, theirs = (
-            np.concatenate([guess.scores(seen) for seen in _watch(observer, side, purpose, runs, advance)])
-            for side, purpose in ((first, "first side"), (second, "second side"))
-        )
+        ours, we_failed = _measure(guess, observer.watch(first, "first side", runs), advance)
+        theirs, they_failed = _measure(guess, observer.watch(second, "second side", runs), advance)
+    pilots.failed += compress([side.name for side in sides], (we_failed, they_failed))
     points = points_of(ours, theirs, thresholds, level)
     tally, lower = tally_of(plan, adjacent.agent, observer.rounds), least_delta(points)
     crossings = crossed_claims(lower, points, tally, plan.conditions.adjacency)
@@ -153,7 +153,9 @@ def audit_end_to_end(
         refused=pilots.refused,
         failed=pilots.failed,
     )
-    return replace(assembled(plan, [tally], [agent], observer.rounds, runs, level), end_to_end=found)
+    perfect = points_of(np.zeros(runs), np.ones(runs), [0.5] * len(thresholds), level)
+    result = assembled(plan, [tally], [agent], observer.rounds, runs, level)
+    return replace(result, end_to_end=found, reach=least_delta(perfect))
 
 
 def _try_sides(observer: Eavesdropper, sides: Sequence[Side], advance: Advance, warn: Warn) -> Pilots:
@@ -168,11 +170,12 @@ def _try_sides(observer: Eavesdropper, sides: Sequence[Side], advance: Advance, 
             continue
         stacks = list(observer.watch(plan, f"pilot {side.name}", PILOT_RUNS))
         failures = [error for _, errors in stacks for error in errors]
-        if side is sides[0] and len(failures) == PILOT_RUNS:
+        if side is sides[0] and failures:
             raise failures[0]
         if failures:
             pilots.failed.append(side.name)
             warn(f"with {side.name}, {failures[0]}")
+            continue
         pilots.seen[side] = Seen.join([seen for seen, _ in stacks])
         pilots.shifts[side] = observer.shift(observer.public, plan, PILOT_SHIFTS)
     return pilots
@@ -201,6 +204,18 @@ def _watch(
     for seen, _ in observer.watch(plan, purpose, runs):
         advance(len(seen.sent))
         yield seen
+
+
+def _measure(
+    guess: Guess, stacks: Iterator[tuple[Seen, list[AgentError]]], advance: Advance
+) -> tuple[Floats, bool]:
+    """Each run's score, and whether any run failed."""
+    scores, failed = [], False
+    for seen, errors in stacks:
+        advance(len(seen.sent))
+        scores.append(guess.scores(seen))
+        failed = failed or bool(errors)
+    return np.concatenate(scores), failed
 
 
 def _learn(

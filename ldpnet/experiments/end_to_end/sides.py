@@ -213,6 +213,10 @@ def _differing_rows(plan: RunPlan, ours: Sheet, theirs: Sheet) -> Ints:
         )
     if sorted(ours.names) != sorted(theirs.names) and not (ours.sparse or ours.keyed):
         raise InputError(f"{apart}: only one has the columns {listing(set(ours.names) ^ set(theirs.names))}")
+    if ours.names != theirs.names and not (ours.sparse or ours.keyed):
+        raise InputError(f"{apart}: their columns are in another order, which changes every record")
+    if listed := [name for name in ours.names if ours.declared.get(name) != theirs.declared.get(name)]:
+        raise InputError(f"{apart}: their headers list other categories for {listing(listed)}")
     assert plan.problem.preprocessing is not None
     numeric = {column.name for column in plan.problem.preprocessing.columns if column.categories is None}
     differs = np.zeros(len(ours), bool)

@@ -80,6 +80,7 @@ def curves(
     if table.empty:
         return None
     wide = y == "gap" or (y == "delta_bound" and table[y].max() > 10)
+    joins = "steps-pre" if y == "delta_bound" else "default"  # A chord would pass under the tally.
 
     def draw(axes: Any) -> None:
         lines = table.groupby(by, sort=False)
@@ -89,7 +90,7 @@ def curves(
             title = literal(label) + (f" ({rate[0]:+.2f})" if rate else "")
             dashes = YARDSTICKS.get(label, "-") if by == "variant" else "-"
             colour = colour if dashes == "-" else "#555555"
-            axes.plot(own[x], own[y], dashes, color=colour, lw=1.1, label=title if named else None)
+            axes.plot(own[x], own[y], dashes, color=colour, lw=1.1, ds=joins, label=title if named else None)
             if limit and own[limit].iloc[0] < 1:
                 axes.axhline(own[limit].iloc[0], color=colour, lw=0.8, ls=":")
         mean = table.groupby(x, as_index=False)[y].mean()
