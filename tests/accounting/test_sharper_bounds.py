@@ -310,3 +310,8 @@ def test_an_inherited_smooth_claims_its_fisher_information_alone():
 
     proof = Inheriting(order=3).proof
     assert (type(proof), proof.information) == (FisherBound, pytest.approx(3.137, abs=1e-3))
+
+
+def test_signed_follows_few_records_where_differences_fade_fast():
+    plan = plan_of(SMALL | {"rounds": 640})
+    assert len(plan.certificates[0].whole_run(plan.agents[0].timetable).account.costs) < signed.CHEAP_ROWS

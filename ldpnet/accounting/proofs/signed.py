@@ -21,10 +21,10 @@ from ldpnet.arrays import Floats, Ints
 LARGEST_RESAMPLED_SHARD = 8192
 PIECE_ROUNDS = 64
 # Work is rounds times rows, at about 50 ns each. Once it is spent, the signs are given up. The agents share
-# `MOST_WORK`, and each gets `TAIL_WORK` for the rounds between the run's end and the unlimited tail.
+# `MOST_WORK`, and `TAIL_WORK` for the rounds between the run's end and the unlimited tail.
 MOST_WORK = 1 << 28
 LEAST_WORK = 1 << 20
-TAIL_WORK = 1 << 22
+TAIL_WORK = 1 << 24
 CHEAP_ROWS = 256
 # Records whose differences are this close to each other's, relative to the largest, share a row.
 ALIKE = 1e-13
@@ -56,7 +56,8 @@ class Signed(Recursion):
 
     def unlimited_cost(self, timetable: Timetable, tally: Tally) -> float:
         if isinstance(account := tally.settled, SignedRecords):
-            tally = replace(tally, settled=replace(account, work_left=min(account.work_left, TAIL_WORK)))
+            work = min(account.work_left, TAIL_WORK // self.agents)
+            tally = replace(tally, settled=replace(account, work_left=work))
         return super().unlimited_cost(timetable, tally)
 
     def responses(self, ledger: Ledger) -> Floats:
@@ -141,10 +142,16 @@ class SignedRecords(Priced):
     def _merged(self) -> Self:
         if self.certificate.usage.repeats:
             return self
-        is_alike = (np.abs(self.centres - self.centres[0]) <= ALIKE * self.states.max()).all(axis=1)
-        old = max(1, int(np.argmin(np.append(is_alike, False))), len(self.costs) - RECENT_BATCHES)
+        # Until the first merge row 0 stands for no record, and is like none.
+        first = int(self.times_drawn[0] == 0 and len(self.costs) > 1)
+        is_alike = (np.abs(self.centres[first:] - self.centres[first]) <= ALIKE * self.states.max()).all(
+            axis=1
+        )
+        old = max(
+            first + 1, first + int(np.argmin(np.append(is_alike, False))), len(self.costs) - RECENT_BATCHES
+        )
         corners = np.vstack(
-            [self.centres[:old], self.centres[0] - self.radius, self.centres[0] + self.radius]
+            [self.centres[first:old], self.centres[first] - self.radius, self.centres[first] + self.radius]
         )
         low, high = corners.min(axis=0), corners.max(axis=0)
         return replace(
