@@ -87,7 +87,7 @@ def _carry_out(launch: Launch, show: bool, kept: bool) -> Result:
             from ldpnet.views.display import open_display
             from ldpnet.views.watch import watching
 
-            cleanup.enter_context(watching(folder, open_display("auto")))
+            cleanup.enter_context(watching(folder, open_display("auto"), stop))
         summary = launch.carry_out(stop)
     _pass_on_warnings(launch)
     result = replace(Result.read(folder), folder=folder.path if kept else None)

@@ -95,7 +95,7 @@ def _carry_out(launch: "Launch", stop: "StopRequest", display: "Display") -> Non
     path = launch.folder.path
     going_on = text.command("ldpnet", "resume", path)
     try:
-        with watching(launch.folder, display):
+        with watching(launch.folder, display, stop):
             summary = launch.carry_out(stop)
     except OSError as error:
         raise RunError(f"cannot write to {path}: {error.strerror}. Make room, then: {going_on}") from error
@@ -152,7 +152,17 @@ def watch(folder: Path, log_format: str) -> None:
     from ldpnet.views.display import open_display
 
     follower, display = Follower(RunFolder.open(folder)), open_display(log_format)
-    view.watch(follower, display, threading.Event())
+    if display.is_interactive:
+        from ldpnet.views.terminal.app import View, show
+        from ldpnet.views.terminal.following import Following
+
+        scene = Following(follower)
+        if show(View(scene)) == "interrupt":
+            raise KeyboardInterrupt
+        if not scene.is_over:
+            return
+    else:
+        view.watch(follower, display, threading.Event())
     if follower.summary is None and follower.other_host:
         raise RunError(
             f"the run in {folder} has no summary, and for two minutes no sign of life has come from "

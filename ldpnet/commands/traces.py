@@ -13,6 +13,7 @@ from ldpnet.views import text
 
 if TYPE_CHECKING:
     from ldpnet.store.folder import RunFolder
+    from ldpnet.store.replay import Replay
 
 
 @click.command()
@@ -54,13 +55,28 @@ def replay(
     if as_json:
         shown = dump(trace, text.stdout(), start, stop)
     else:
-        shown = play(trace, str(path), open_display(log_format), speed, start, stop)
+        display = open_display(log_format)
+        if display.is_interactive:
+            shown = _explore(trace, path, speed, start, stop)
+        else:
+            shown = play(trace, display, speed, start, stop)
         if trace.run:
             _state_guarantee(trace.run)
     for flaw in trace.flaws[:10]:
         text.warn(flaw)
     if start and not shown:
         raise InputError(f"--from {start}: the trace has no rounds in that range")
+
+
+def _explore(trace: "Replay", path: Path, speed: float | None, start: int, stop: int | None) -> int:
+    """Returns how many rounds there were to see."""
+    from ldpnet.views.terminal.app import ReplayView, show
+    from ldpnet.views.terminal.playhead import Playhead
+
+    head = Playhead(trace, path, speed, start, stop)
+    if show(ReplayView(head)) == "interrupt":
+        raise KeyboardInterrupt
+    return head.last + 1 - head.first
 
 
 def _state_guarantee(run: "RunFolder") -> None:

@@ -132,6 +132,7 @@ def new_run(plan: RunPlan, out: Path | None, stem: str) -> Iterator[Launch]:
 
 def _manifest(folder: RunFolder, plan: RunPlan, outlook: Forecast) -> Manifest:
     config, shard = plan.config, plan.agents[0].shard
+    aims = [own.target or own.budget for own in config.mechanism.aims(plan.network.names)]
     return Manifest(
         forecast=outlook,
         run=folder.run,
@@ -152,4 +153,6 @@ def _manifest(folder: RunFolder, plan: RunPlan, outlook: Forecast) -> Manifest:
         versions=provenance.versions(),
         processor=provenance.processor(),
         remote=config.runtime.engine == "ray",
+        delta_aims=[aim.delta if aim else None for aim in aims],
+        events=sorted(plan.events),
     )

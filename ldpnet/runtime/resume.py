@@ -76,6 +76,7 @@ def resumed_run(
         session, untraced, notes = _continued(folder, plan, manifest, ended)
         manifest = replace(
             manifest,
+            events=sorted(plan.events),
             attempt=folder.attempt,
             released=untraced,
             data_fingerprint=provenance.data_fingerprint(plan),

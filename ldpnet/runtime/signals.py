@@ -32,8 +32,11 @@ class StopRequest:
         for number, handler in self._previous.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
+    def request(self) -> None:
+        self.requested, self._requested_at = True, time.monotonic()
+
     def _handle(self, number: int, frame: FrameType | None) -> None:
         if not self.requested:
-            self.requested, self._requested_at = True, time.monotonic()
+            self.request()
         elif time.monotonic() - self._requested_at > SAME_SIGNAL_SECONDS:
             raise KeyboardInterrupt

@@ -120,6 +120,9 @@ class Manifest:
     earlier_rounds: int | None = None
     stated: list[Loss] = field(default_factory=list)
     exposed: list[int] = field(default_factory=list)
+    # For the views: each agent's target or budget for δ, and when outages and silences begin and end.
+    delta_aims: list[float | None] = field(default_factory=list)
+    events: list[tuple[int, str]] = field(default_factory=list)
 
     def as_json(self) -> Json:
         return forecast_json(self.forecast) | {

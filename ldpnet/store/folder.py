@@ -117,6 +117,10 @@ class RunFolder:
         return self.path / "private" / "inputs.records"
 
     @property
+    def holdup(self) -> Path:
+        return self.path / "private" / "holdup.json"
+
+    @property
     def lock(self) -> Path:
         return self.path / "private" / "lock"
 

@@ -55,7 +55,7 @@ def exposed_agents(folder: RunFolder) -> list[int]:
 class Follower:
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
-        manifest = Manifest.read(folder.manifest)
+        self.manifest = manifest = Manifest.read(folder.manifest)
         self.forecast = manifest.forecast
         self.summary: Summary | None = None
         self.other_host = None if manifest.host in (None, platform.node()) else manifest.host

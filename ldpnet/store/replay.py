@@ -86,7 +86,7 @@ class Replay:
             hint = did_you_mean("", sorted(f"{a}:{b}" for a, b in links))
             raise InputError(f"--edge {edge}: this trace has no such edge; {hint}")
         wanted = {spelled[edge] for edge in edges} | {link for link in links if set(link) & set(agents)}
-        self._links = wanted or links
+        self.links = wanted or links
 
     def _refuse_strangers(self, home: RunFolder | None) -> None:
         """Without a run folder, a file must agree with most of the others."""
@@ -115,14 +115,14 @@ class Replay:
     @property
     def senders(self) -> list[TraceHeader]:
         """The headers of the agents that have a message in this selection."""
-        names = {sender for sender, _ in self._links}
+        names = {sender for sender, _ in self.links}
         return [header for header in self.headers if str(header.name) in names or not names]
 
     def rounds(self, start: int = 0) -> Iterator[list[Message]]:
         """Every round from `start` on, for as long as any file goes on."""
         readers = [reader for reader in self._readers if reader.header]
         routes = [
-            [[n for n in a.names if (str(header.name), str(n)) in self._links] for a in header.audiences]
+            [[n for n in a.names if (str(header.name), str(n)) in self.links] for a in header.audiences]
             for header in self.headers
         ]
         exchanges, messages = max((header.exchanges for header in self.headers), default=1), []

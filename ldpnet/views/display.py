@@ -1,9 +1,8 @@
-"""The three ways to show a board: live in a terminal, as plain log lines, and as JSON lines."""
+"""Showing a run in lines, plain or as JSON, and telling where the interactive view can take their place."""
 
-import math
+import os
+import sys
 import time
-
-from rich.live import Live
 
 from ldpnet.planning.outlook import Forecast
 from ldpnet.store.documents import Summary, forecast_json
@@ -12,7 +11,6 @@ from ldpnet.store.follow import LogEntry, Update
 from ldpnet.store.metrics import FAULTS
 from ldpnet.views import text
 from ldpnet.views.board import Board
-from ldpnet.views.live import render
 from ldpnet.views.tables import describe_forecast, describe_summary
 
 QUIET_SECONDS = 5.0
@@ -21,8 +19,9 @@ QUIET_SECONDS = 5.0
 class Display:
     """Plain log lines: every log entry, and progress at each tenth of the run or after a few seconds."""
 
-    def __init__(self, output: text.Output) -> None:
+    def __init__(self, output: text.Output, is_interactive: bool = False) -> None:
         self.output = output
+        self.is_interactive = is_interactive
         self._shown_tenth = -1
         self._shown_at = time.monotonic()
 
@@ -33,12 +32,11 @@ class Display:
         self.output.console().print(describe_summary(summary, folder), soft_wrap=not self.output.isatty())
 
     def show(self, board: Board, update: Update) -> None:
-        board.apply(Update(log=update.log))
         for entry in update.log:
             if entry.level != "error":
                 self.entry(entry)
         for evaluation in update.rounds:
-            board.apply(Update([evaluation]))
+            board.latest = evaluation
             tenth = 10 * board.round // board.total_rounds
             if tenth > self._shown_tenth or time.monotonic() - self._shown_at > QUIET_SECONDS:
                 self._shown_tenth, self._shown_at = tenth, time.monotonic()
@@ -68,9 +66,6 @@ class Display:
         words.append(f"sent {text.size(board.known('bytes_sent').sum())}")
         self.entry(LogEntry(time.time(), "info", ", ".join(words)))
 
-    def close(self) -> None:
-        pass
-
 
 class JsonDisplay(Display):
     def _emit(self, event: str, fields: Json) -> None:
@@ -96,39 +91,23 @@ class JsonDisplay(Display):
         self._emit("progress", {"time": time.time(), "round": board.round, "agents": agents})
 
 
-class LiveDisplay(Display):
-    FRAME_SECONDS = 0.1
-
-    def __init__(self, output: text.Output) -> None:
-        super().__init__(output)
-        self._console = output.console()
-        self._live = Live(
-            console=self._console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False
-        )
-        self._board: Board | None = None
-        self._drawn_at = -math.inf
-
-    def show(self, board: Board, update: Update) -> None:
-        board.apply(update)
-        self._board = board
-        if time.monotonic() - self._drawn_at >= self.FRAME_SECONDS:
-            self._draw(board)
-
-    def _draw(self, board: Board) -> None:
-        self._live.start()
-        self._live.update(render(board, *self._console.size), refresh=True)
-        self._drawn_at = time.monotonic()
-
-    def close(self) -> None:
-        if self._board:
-            self._draw(self._board)
-        self._live.stop()
+def _has_the_terminal(output: text.Output) -> bool:
+    """The view reads keys, and draws on standard output or error as the system has it."""
+    console, streams = output.console(), (sys.__stdin__, sys.__stdout__, sys.__stderr__)
+    if not output.isatty() or console.is_dumb_terminal or console.options.ascii_only:
+        return False
+    if not all(stream and not stream.closed and stream.isatty() for stream in streams):
+        return False
+    if sys.platform == "win32":
+        return not console.legacy_windows
+    try:
+        return os.tcgetpgrp(0) == os.getpgrp()  # A job in the background would be stopped.
+    except OSError:
+        return False
 
 
 def open_display(log_format: str) -> Display:
     output = text.stdout()
     if log_format == "json":
         return JsonDisplay(output)
-    console = output.console()
-    can_draw = output.isatty() and not console.is_dumb_terminal and not console.options.ascii_only
-    return LiveDisplay(output) if log_format == "auto" and can_draw else Display(output)
+    return Display(output, log_format == "auto" and _has_the_terminal(output))

@@ -1,4 +1,4 @@
-"""Playing a trace in a display."""
+"""Playing a trace in lines."""
 
 import json
 import math
@@ -18,7 +18,6 @@ from ldpnet.views.display import Display
 
 PLAY_SECONDS = 10
 SHOWN_ROUNDS = 500
-SHOWN_VALUES = 3
 
 
 class _Wire:
@@ -29,7 +28,6 @@ class _Wire:
         self._rows = {header.name: row for row, header in enumerate(self.headers)}
         self._bytes = [0] * len(self.headers)
         self._mishaps: Counter[tuple[str, AgentName]] = Counter()
-        self._last: dict[int, Message] = {}
         self._theta: dict[int, Floats] = {}
 
     def hear(self, messages: list[Message]) -> None:
@@ -39,8 +37,6 @@ class _Wire:
                 if message.frame.parts and delays != [0]:
                     self._mishaps["late" if delays else "lost", receiver] += not delays or min(delays) > 0
             self._bytes[row] += message.size * len(message.receivers)
-            if message.frame.parts or row not in self._last:
-                self._last[row] = message
             for part in message.frame.parts:
                 if message.channels[part.channel] == "theta":
                     self._theta[row] = part.values()
@@ -62,63 +58,38 @@ class _Wire:
         columns |= {"bytes_sent": np.array(self._bytes, float), "seconds": np.full(count, seconds)}
         return Evaluation(round_, count, columns)
 
-    def descriptions(self) -> list[str]:
-        return [_describe(self._last[row]) if row in self._last else "" for row in range(len(self.headers))]
 
-
-def _describe(message: Message) -> str:
-    fates = ("✗" if not delays else f"+{min(delays)}" * (min(delays) > 0) for delays in message.delays)
-    shown = [f"{receiver}{fate}" for receiver, fate in zip(message.receivers[:4], fates, strict=False)]
-    words = ["→ " + ",".join(shown) + ",…" * (len(message.receivers) > 4)]
-    for part in message.frame.parts:
-        name = message.channels[part.channel]
-        values = " ".join(f"{value:.6g}" for value in part.numbers[:SHOWN_VALUES].tolist())
-        scale = "" if part.grid is None else f"×{text.number(np.ravel(part.grid)[0])}"
-        symbol = {"theta": "θ", "psi": "ψ"}.get(name, name)
-        words.append(f"{symbol} [{values}{' …' * (len(part.numbers) > SHOWN_VALUES)}]{scale}")
-    return "  ".join(words)
-
-
-def play(
-    replay: Replay, title: str, display: Display, speed: float | None, start: int, stop: int | None
-) -> int:
+def play(replay: Replay, display: Display, speed: float | None, start: int, stop: int | None) -> int:
     """Show rounds `start` to `stop` at `speed` a second, or unpaced if that is 0. Returns how many."""
     wire = _Wire(replay)
     planned = max((header.rounds for header in wire.headers), default=1)
     follower = Follower(replay.run) if replay.run else None
     planned = follower.forecast.rounds if follower else planned  # A run may have been extended.
     evaluated = deque(follower.poll().rounds if follower else [])
-    board = Board(title, [header.name for header in wire.headers], min(planned, stop or planned), "replaying")
-    if follower:
-        board.unlimited = [follower.forecast.agents[header.index].delta_unlimited for header in wire.headers]
+    board = Board([header.name for header in wire.headers], min(planned, stop or planned))
     if speed is None:
         speed = max(10, (board.total_rounds - start) / PLAY_SECONDS) if display.output.isatty() else 0
     stride = max(1, min((board.total_rounds - start) // SHOWN_ROUNDS, int(speed / 10) if speed else planned))
     private, began, played = None, time.monotonic(), 0
 
     def show() -> None:
-        board.wire = wire.descriptions()
         board.total_rounds = max(board.total_rounds, start + played)
         display.show(board, Update([wire.evaluation(start + played, time.monotonic() - began, private)]))
 
-    try:
-        for round_, messages in enumerate(replay.rounds(start), start):
-            if round_ >= (stop or math.inf) or display.output.broken:
-                break
-            wire.hear(messages)
-            # The next evaluation rather than the last, so that the δ shown is never too small.
-            while evaluated and (private is None or private.round <= round_):
-                private = evaluated.popleft()
-            played += 1
-            if played % stride == 0:
-                if speed:
-                    time.sleep(max(0, began + played / speed - time.monotonic()))
-                show()
-        board.status = "replayed"
-        if played % stride:
+    for round_, messages in enumerate(replay.rounds(start), start):
+        if round_ >= (stop or math.inf) or display.output.broken:
+            break
+        wire.hear(messages)
+        # The next evaluation rather than the last, so that the δ shown is never too small.
+        while evaluated and (private is None or private.round <= round_):
+            private = evaluated.popleft()
+        played += 1
+        if played % stride == 0:
+            if speed:
+                time.sleep(max(0, began + played / speed - time.monotonic()))
             show()
-    finally:
-        display.close()
+    if played % stride:
+        show()
     return played
 
 

@@ -11,8 +11,8 @@ from ldpnet.planning.outlook import AgentForecast, DataFacts, Forecast
 from ldpnet.store.documents import AgentSummary, Export, Summary
 from ldpnet.store.metrics import FAULTS
 from ldpnet.views import text
-from ldpnet.views.live import delta_cell
 from ldpnet.views.privacy import promise, severity
+from ldpnet.views.text import delta_cell
 
 MOST_ROWS = 40
 

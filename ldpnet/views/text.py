@@ -61,6 +61,10 @@ def delta(value: float | None) -> str:
     return rounded_up(value) if value <= 0.999 else ">0.999"
 
 
+def delta_cell(value: float | None) -> Text:
+    return Text(delta(value), "red" if value is not None and value >= 1 else "green")
+
+
 def point(epsilon: float, level: float) -> str:
     """A point of the curve δ(ε)."""
     where = f"ε = {rounded_up(epsilon)}" if epsilon else "0"
@@ -73,6 +77,10 @@ def size(count: float) -> str:
             return f"{count:.3g} {unit}"
         count /= 1000
     return f"{count:.3g} TB"
+
+
+def rate(rounds_a_second: float) -> str:
+    return f"{rounds_a_second:,.0f}/s" if rounds_a_second >= 10 else f"{rounds_a_second:.2g}/s"
 
 
 def duration(seconds: float) -> str:

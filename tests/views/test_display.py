@@ -1,17 +1,10 @@
-import io
 import json
 
-import numpy as np
 import pandas as pd
 import pytest
-from rich.console import Console
 from support import SMALL, invoke, write_config
 
-from ldpnet.store.follow import Update
-from ldpnet.store.metrics import Evaluation
 from ldpnet.views import text
-from ldpnet.views.board import Board
-from ldpnet.views.live import render
 
 HOSTILE = ["[bold]x[/]", "=1+1", "\x1b[2Jgone"]
 
@@ -35,21 +28,6 @@ def test_names_stay_text(tmp_path):
         "'=1+1",
         "\\x1b[2Jgone",
     ]
-
-
-@pytest.mark.parametrize(("width", "height"), [(120, 40), (80, 24), (40, 10)])
-def test_live_view_fits_and_shows_the_worst_agent(width, height):
-    board = Board("run", [f"n{i}" for i in range(100)], 1000)
-    for t in (100, 200):
-        alike = {"gap": 1 / t, "consensus_error": 0.1, "accuracy": 0.9, "seconds": t / 10, "bytes_sent": 0}
-        columns = {name: np.full(100, value) for name, value in alike.items()}
-        columns["delta"] = columns["delta_bound"] = np.arange(100) / 200
-        board.apply(Update([Evaluation(t, 100, columns)]))
-    console = Console(file=io.StringIO(), width=width)
-    console.print(render(board, width, height))
-    screen = console.file.getvalue()
-    assert screen.count("\n") < height
-    assert all(word in screen for word in ("n99", "0.495", "90.0%", "0:01:20 left"))
 
 
 @pytest.mark.parametrize(

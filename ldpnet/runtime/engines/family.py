@@ -17,14 +17,19 @@ from ldpnet.threads import ONE_BLAS_THREAD
 DYING_SECONDS = 10.0
 
 
+def python_like_this(module: str) -> tuple[list[str], dict[str, str]]:
+    """The command that runs `module`, and its environment."""
+    environment = {**os.environ, **ONE_BLAS_THREAD, "PYTHONPATH": os.pathsep.join(_import_path())}
+    return [sys.executable, "-P", "-u", "-m", module], environment
+
+
 @contextlib.contextmanager
 def process_family(module: str, output: Path, lock: int) -> Iterator["subprocess.Popen[bytes]"]:
     """Runs `module` with a pipe as its input, out of reach of the terminal's Ctrl-C and Ctrl-Z.
 
     None of the family outlives the block, or the `lock`.
     """
-    command = [sys.executable, "-P", "-u", "-m", module]
-    environment = {**os.environ, **ONE_BLAS_THREAD, "PYTHONPATH": os.pathsep.join(_import_path())}
+    command, environment = python_like_this(module)
     environment["PYTHONIOENCODING"] = "utf-8:backslashreplace"  # As the launcher reads their output.
     if sys.platform == "win32":
         from ldpnet.runtime.engines.windows import start_in_job

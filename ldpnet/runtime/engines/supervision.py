@@ -26,7 +26,9 @@ from ldpnet.runtime.engines.messages import (
     Stop,
 )
 from ldpnet.runtime.engines.repairs import Gap, Repairs
+from ldpnet.runtime.engines.workloads import Workloads
 from ldpnet.runtime.session import Ending
+from ldpnet.store.holdup import Holdup, note_holdup
 
 EXAMINE_SECONDS = 0.25
 # However short the stall timeout, a lost message is asked for several times.
@@ -53,9 +55,12 @@ class Supervision:
         self._slowest_round = 0
         self._has_repaired = False
         self._examined_at = 0.0
+        self._workloads = Workloads(len(self._agents))
+        self._holdup: Holdup | None = None
 
     def supervise(self) -> None:
         agents = self._agents
+        note_holdup(self._commission.folder, None)  # That of a killed attempt.
         self._until(lambda: all(child.address for child in self._children.everyone) or self.stop_requested)
         if not self._failure and not self.stop_requested:
             self._start_run()
@@ -69,6 +74,7 @@ class Supervision:
             if agent.finished_rounds is None:
                 agent.kill()
         self._have_summary_written()
+        note_holdup(self._commission.folder, None)
 
     def _start_run(self) -> None:
         commission = self._commission
@@ -221,6 +227,12 @@ class Supervision:
                     "info", f"{child.vitals.label} is slow: still in round {child.vitals.round}"
                 )
         self._examine_links()
+        holdup = self._workloads.holdup(
+            [agent.vitals for agent in self._agents], self._clock.now, self._slack
+        )
+        if self._running and holdup != self._holdup:
+            self._holdup = holdup
+            note_holdup(commission.folder, holdup)
 
     def _examine_links(self) -> None:
         agents, now = [agent.vitals for agent in self._agents], self._clock.now

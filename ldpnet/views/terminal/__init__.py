@@ -1,0 +1,1 @@
+"""The interactive view of `run`, `watch` and `replay`."""

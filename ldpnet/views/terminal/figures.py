@@ -1,0 +1,47 @@
+"""The figures that the view knows, in the order of the table's columns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ldpnet.models.metrics import COLUMNS
+from ldpnet.views import text
+from ldpnet.views.terminal.scene import Scene
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`name` is its column in metrics.csv. Where room is short, those of the highest `spare` go first."""
+
+    name: str
+    title: str
+    spelled: Callable[[float], str] = text.number
+    width: int = 8
+    spare: int = 2
+    is_logarithmic: bool = False
+    is_drawn: bool = True
+
+
+def _bound(value: float) -> str:
+    return text.number(value) if value != value else text.rounded_up(value)
+
+
+DELTA = Figure("delta", "δ(0)", text.delta, 12, 0)
+KNOWN = [
+    DELTA,
+    Figure("epsilon", "ε", _bound, 7, 1, is_drawn=False),
+    Figure("gap", "gap", spare=0, is_logarithmic=True),
+    Figure("accuracy", "accuracy", text.percent, spare=0),
+    Figure("test_loss", "test loss", width=9, is_logarithmic=True),
+    Figure("consensus_error", "consensus", width=9, spare=4, is_logarithmic=True),
+    Figure("lost", "lost", text.count, 7, 1),
+    Figure("late", "late", text.count, 7, 3),
+    Figure("skipped", "skipped", text.count, 7, 3),
+    Figure("bytes_sent", "sent", text.size, 7, 3, is_drawn=False),
+]
+
+
+def figures_of(scene: Scene) -> list[Figure]:
+    """Those that the run has, with any that its config adds."""
+    added = [name for name in scene.figures.columns if name not in COLUMNS]
+    every = KNOWN + [Figure(name, text.safe(name)[:12], width=12, spare=3) for name in added]
+    return [figure for figure in every if scene.has(figure.name)]

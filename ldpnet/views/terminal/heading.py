@@ -1,0 +1,61 @@
+"""The lines above and below every page."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from ldpnet.views import text
+from ldpnet.views.terminal.scene import Event, Scene
+
+STYLES = {"info": "dim", "failure": "bold red"}
+Keys = Sequence[tuple[str, str]]
+
+
+def heading(scene: Scene, width: int) -> list[Text]:
+    status = f"  {scene.status}"
+    title = Text(text.safe(scene.title), "bold")
+    title.truncate(max(1, width - len(status)), overflow="ellipsis")
+    words = f" round {scene.round:,} of {scene.total:,}  {scene.pace()}"
+    length = max(0, width - max(len(words), 2 * len(f"{scene.total:,}") + 35))
+    done = round(length * min(1, (scene.round + scene.has_messages) / scene.total))
+    progress = Text.assemble(("━" * done, "green"), ("┄" * (length - done), "dim"), words)
+    return [Text.assemble(title, status), progress, _promise(scene), scene.news()]
+
+
+def _promise(scene: Scene) -> Text:
+    """The page on privacy has the whole of it."""
+    if (guarantee := scene.guarantee) is None:
+        return Text("A trace alone does not tell δ.", "dim")
+    if guarantee.delta >= 1:
+        return Text(text.safe(f"No guarantee (p): {guarantee.reason}"), "red")
+    words = [f"Whole run: δ(0) ≤ {text.delta(guarantee.delta)}"]
+    if guarantee.epsilon is not None and guarantee.adjacency == "replace":
+        words.append(f"ε ≤ {text.rounded_up(guarantee.epsilon)}")
+    words += ["seeded simulation"] * guarantee.simulation
+    if count := len(guarantee.caveats):
+        words.append(f"{count} caveat{'s' * (count > 1)} (p)")
+    is_doubtful = any(caveat.uncovers or caveat.kind == "claim" for caveat in guarantee.caveats)
+    return Text(", ".join(words), "yellow" if is_doubtful else "")
+
+
+def event_words(event: Event) -> Text:
+    kind = "" if event.kind == "info" else f"{event.kind}: "
+    return Text(text.safe(kind + event.words), STYLES.get(event.kind, "yellow"))
+
+
+def latest_events(scene: Scene, agent: int | None, count: int) -> list[Text]:
+    past = [event for event in scene.log(agent) if scene.has_happened(event)][-count:]
+    lines = [Text.assemble((f"{event.round:>7,} ", "dim"), event_words(event)) for event in past]
+    return lines + [Text()] * (count - len(lines))
+
+
+def key_lines(keys: Keys, width: int) -> list[Text]:
+    lines = [Text()]
+    for key, meaning in keys:
+        entry = Text.assemble((key, "bold"), (f" {meaning}  ", "dim"))
+        if lines[-1].cell_len + entry.cell_len > width + 2:
+            lines.append(Text())
+        lines[-1].append(entry)
+    for line in lines:
+        line.rstrip()
+    return lines
