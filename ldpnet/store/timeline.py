@@ -80,11 +80,11 @@ class Timeline:
 
     @cached_property
     def rounds(self) -> int:
-        """Those of the longest file."""
-        for reader in self._readers.values():
+        """Those of the longest file that has a selected edge."""
+        readers = [self._readers[index] for index, own in self.outgoing.items() if own or not self.routes]
+        for reader in readers:
             reader.seek(BEYOND_ANY_ROUND)
-        longest = max((reader.rounds for reader in self._readers.values()), default=0)
-        self._readers = {index: TraceReader(reader.path) for index, reader in self._readers.items()}
+        longest = max((reader.rounds for reader in readers), default=0)
         return -(-longest // self.exchanges)
 
     def _read(self, sender: int, start: int, stop: int) -> Iterator[tuple[int, list[Exchange]]]:

@@ -19,7 +19,7 @@ AXIS_WIDTH = 9
 def chart(scene: Scene, figure: Figure, agents: Sequence[int], width: int, height: int) -> list[Text]:
     """The worst δ of these agents, or the mean of another figure. What lies ahead in a replay is dim."""
     columns, rows, rows_of = max(1, width - AXIS_WIDTH), max(2, height - 2), np.array(agents, int)
-    rounds = np.linspace(0, scene.total, 2 * columns)
+    rounds = np.linspace(0, scene.extent, 2 * columns)
     values = _sampled(scene, figure, rows_of, rounds)
     aim = scene.aim(agents) if figure is DELTA else None
     heights = np.log10(np.where(values > 0, values, np.nan)) if figure.is_logarithmic else values
@@ -33,14 +33,20 @@ def chart(scene: Scene, figure: Figure, agents: Sequence[int], width: int, heigh
     ends = [10**end if figure.is_logarithmic else end for end in (high, low)]
     spelled = text.rounded_up if figure is DELTA else figure.spelled
     labels = [spelled(ends[0]), *[""] * (rows - 2), spelled(ends[1])]
-    now = min(columns - 1, columns * scene.round // scene.total)
+    now = min(columns - 1, columns * scene.round // scene.extent)
     lines = [_title(scene, figure, rows_of, aim)]
     for label, line in zip(labels, _characters(dots), strict=True):
         axis = f"{label:>{AXIS_WIDTH - 1}.{AXIS_WIDTH - 1}}│"
         colour = "magenta" if figure is DELTA else "cyan"
         lines.append(Text.assemble((axis, "dim"), (line[: now + 1], colour), (line[now + 1 :], "dim")))
-    foot = f"{'└':>{AXIS_WIDTH}}{'─' * now}", "▲", "─" * (columns - now - 1)
-    return [*lines, Text.assemble((foot[0], "dim"), foot[1], (foot[2], "dim"))]
+    return [*lines, _foot(scene.extent, columns, now)]
+
+
+def _foot(extent: int, columns: int, now: int) -> Text:
+    axis = f" {extent:,}".rjust(columns, "─")[-columns:]
+    if axis[now] != "─":  # The mark would cover the figure.
+        axis = "─" * columns
+    return Text.assemble((f"{'└':>{AXIS_WIDTH}}{axis[:now]}", "dim"), "▲", (axis[now + 1 :], "dim"))
 
 
 def _overall(figure: Figure, values: Floats) -> float:

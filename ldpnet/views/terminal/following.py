@@ -29,6 +29,14 @@ class Following(Scene):
     def is_over(self) -> bool:
         return self.status != "running"
 
+    @property
+    def extent(self) -> int:
+        """It doubles as the run goes on, so that the first rounds are no sliver."""
+        extent = self.total
+        while extent // 2 > max(self.round, 10):
+            extent //= 2
+        return extent
+
     def advance(self) -> bool:
         if self.is_over:
             return False

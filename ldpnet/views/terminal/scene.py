@@ -59,6 +59,11 @@ class Scene:
     def is_over(self) -> bool:
         raise NotImplementedError
 
+    @property
+    def extent(self) -> int:
+        """The rounds that the curves span."""
+        return self.total
+
     def advance(self) -> bool:
         """Catch up with the time that has passed. True if there is something new to draw."""
         raise NotImplementedError

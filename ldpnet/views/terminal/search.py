@@ -18,9 +18,11 @@ def find_event(head: "Playhead", kinds: Sequence[Kind], forwards: bool) -> Searc
     nearest = min if forwards else max
     for start, stop in _spans(head, forwards):
         found = [event for event in head.events if event.kind in kinds and start <= event.round < stop]
-        scanned = [kind for kind in kinds if _may_have(head, kind, start, stop)]
-        for sender in head.agents if scanned else ():
-            found += _traced(head, sender, scanned, start, stop)
+        for sender in _suspects(head, "lost", start, stop) if "loss" in kinds else ():
+            found += _losses(head, sender, start, stop)
+            yield start
+        for sender in _suspects(head, "skipped", start, stop) if "outage" in kinds else ():
+            found += _silences(head, sender, start, stop)
             yield start
         if found:
             return nearest(found, key=lambda event: event.round)
@@ -37,20 +39,23 @@ def _spans(head: "Playhead", forwards: bool) -> Iterator[tuple[int, int]]:
         edge, length = far, min(4 * length, MOST_ROUNDS_AT_ONCE)
 
 
-def _may_have(head: "Playhead", kind: Kind, start: int, stop: int) -> bool:
-    """A run's counters rule out most of its trace."""
-    if kind not in ("loss", "outage"):
-        return False
+def _suspects(head: "Playhead", counter: str, start: int, stop: int) -> list[int]:
+    """The senders whose traces may have added to this counter in these rounds. It rules out most."""
     if not head.has_metrics or head.evaluations[-1].round < stop:
-        return True
-    counter = "lost" if kind == "loss" else "skipped"
-    before, after = head.evaluation_before(start - 1), head.evaluation_at(stop)
-    return bool((after[counter] > before[counter]).any())
+        return head.agents
+    has_risen = head.evaluation_at(stop)[counter] > head.evaluation_before(start - 1)[counter]
+    if counter == "skipped":
+        return [agent for agent in head.agents if has_risen[agent]]
+    return sorted({route.sender for route in head.timeline.routes if has_risen[route.receiver]})
 
 
-def _traced(head: "Playhead", sender: int, kinds: Sequence[Kind], start: int, stop: int) -> Iterator[Event]:
-    name = head.names[sender]
-    for round_, route in head.timeline.losses(sender, start, stop) if "loss" in kinds else ():
-        yield Event(round_, "loss", f"the frame {name} → {head.names[route.receiver]} is lost", sender)
-    for round_, is_silent in head.timeline.silences(sender, start, stop) if "outage" in kinds else ():
-        yield Event(round_, "outage", f"agent {name} {'falls silent' if is_silent else 'is back'}", sender)
+def _losses(head: "Playhead", sender: int, start: int, stop: int) -> Iterator[Event]:
+    for round_, route in head.timeline.losses(sender, start, stop):
+        edge = f"{head.names[sender]} → {head.names[route.receiver]}"
+        yield Event(round_, "loss", f"the frame {edge} is lost", sender)
+
+
+def _silences(head: "Playhead", sender: int, start: int, stop: int) -> Iterator[Event]:
+    for round_, is_silent in head.timeline.silences(sender, start, stop):
+        change = "falls silent" if is_silent else "is back"
+        yield Event(round_, "outage", f"agent {head.names[sender]} {change}", sender)
