@@ -1,5 +1,6 @@
 """The table of a comparison or sweep in a terminal."""
 
+import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -23,6 +24,7 @@ STYLES: dict[str, Callable[[float], str]] = {
 
 
 TITLES = {"target_delta": "target δ(0)", "target_epsilon": "target ε", "bit_budget": "bits"}
+TUNED = "Settings that won the tuning"
 MISHAPS = {"diverged": "diverged", "failed": "failed", "other_bounds": "under other bounds"}
 
 
@@ -71,10 +73,37 @@ def _bad_news(rows: Sequence[Mapping[str, Any]]) -> Iterator[Text]:
         yield Text(text.safe(f"Failed: {error}"), "red")
 
 
+def _labels(findings: Sequence[Finding]) -> tuple[list[str], list[list[str]]]:
+    """The titles and cells that tell the rows apart."""
+    names = [name for name in findings[0].labels if any(_known(own.row[name]) for own in findings)]
+    return [TITLES.get(name, name.removeprefix("set ")) for name in names], [
+        [text.safe(own.row[name]) if _known(own.row[name]) else "–" for name in names] for own in findings
+    ]
+
+
+def _settings(tuned: object) -> str:
+    """As `--set` takes them."""
+    try:
+        chosen = json.loads(str(tuned)).items()
+    except (ValueError, AttributeError):
+        return text.safe(tuned)
+    return text.safe(" ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in chosen))
+
+
+def tuning_cells(findings: Sequence[Finding]) -> tuple[list[str], list[list[str]]]:
+    """A row for each that was tuned. If none of its runs ended, nothing can be said to have won."""
+    titles, labels = _labels(findings)
+    return [*titles, "settings"], [
+        [*cells, _settings(own.row["tuned"])]
+        for own, cells in zip(findings, labels, strict=True)
+        if own.row.get("tuned") and own.row["seeds"]
+    ]
+
+
 def study_cells(findings: Sequence[Finding]) -> tuple[list[str], list[list[str]]]:
     """Titles and rows of text."""
     rows: list[Mapping[str, Any]] = [finding.row for finding in findings]
-    labels = [name for name in findings[0].labels if any(_known(row[name]) for row in rows)]
+    titles, labels = _labels(findings)
     styles = STYLES | dict.fromkeys((name for row in rows for name in _added(row)), text.number)
     measures = [name for name in styles if any(_known(row.get(name)) for row in rows)]
 
@@ -85,17 +114,16 @@ def study_cells(findings: Sequence[Finding]) -> tuple[list[str], list[list[str]]
         return styles[name](row[name]) + margin
 
     has_epsilon = any(_known(row["epsilon"]) for row in rows)
-    titles = [TITLES.get(name, name.removeprefix("set ")) for name in labels]
     cells = [
         [
-            *(text.safe(row[name]) if _known(row[name]) else "–" for name in labels),
+            *own,
             text.delta(row["delta"]),
             *([_epsilon(row)] if has_epsilon else []),
             *(measured(row, name) for name in measures),
             text.size(row["bits"] / 8) if _known(row["bits"]) and row.get("variant") != "central" else "–",
             _seeds(row),
         ]
-        for row in rows
+        for row, own in zip(rows, labels, strict=True)
     ]
     return [
         *titles,
@@ -126,4 +154,6 @@ def study_notes(findings: Sequence[Finding]) -> Iterator[Text]:
 
 def describe_study(findings: Sequence[Finding], folder: StudyFolder) -> RenderableType:
     results = Text(text.safe(f"Results: {folder.table}. Next: ldpnet report {folder.path}"))
-    return Group(text.table(*study_cells(findings)), *study_notes(findings), results)
+    titles, tuned = tuning_cells(findings)
+    tuning = [Text(f"{TUNED}:", "bold"), text.table(titles, tuned)] if tuned else []
+    return Group(text.table(*study_cells(findings)), *tuning, *study_notes(findings), results)

@@ -1,7 +1,7 @@
 """What the page says about each kind of folder."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,36 +12,49 @@ from rich.text import Text
 from ldpnet.config.source import to_yaml
 from ldpnet.errors import InputError
 from ldpnet.files.opening import read_content
-from ldpnet.models.metrics import COLUMNS
 from ldpnet.store.audited import audit_of
-from ldpnet.store.documents import Manifest
+from ldpnet.store.documents import Manifest, Summary
 from ldpnet.store.ended import EndedRun
 from ldpnet.store.folder import RunFolder
-from ldpnet.store.metrics import FAULTS
+from ldpnet.store.metrics import Evaluation, MetricsReader
 from ldpnet.store.seals import Incomplete, Seals
+from ldpnet.store.sections import outages_of
 from ldpnet.store.studies import AuditFolder, Finding, Outcome, StudyFolder
-from ldpnet.views import audit, study, tables
-from ldpnet.views.privacy import conditions
-from ldpnet.views.report.figures import LABELS, YARDSTICKS, Figure, audit_bars, curves, intervals, network
+from ldpnet.store.wiring import read_links
+from ldpnet.views import audit, study, tables, text
+from ldpnet.views.privacy import conditions, severity
+from ldpnet.views.report.figures import MOST_NAMED, YARDSTICKS, Figure, audit_bars, intervals
+from ldpnet.views.report.fitting import Table
+from ldpnet.views.report.history import History, evenly
+from ldpnet.views.report.network import network
+from ldpnet.views.report.player.recording import Recording, record
+from ldpnet.views.report.progress import over_seeds, progress, run_curves
 from ldpnet.views.report.tradeoffs import tradeoff_figures, tradeoff_words
+from ldpnet.views.report.unfinished import foreseen_agents, unfinished_words
+
+IN_FULL = "Figures in full"
+RUN_COMMAND = "ldpnet run config.yaml"
 
 
 @dataclass(frozen=True)
 class Contents:
-    """Nothing here is markup."""
+    """Nothing here is markup. The `tables` go by their headings."""
 
     title: str
     statements: list[Text]
-    table: tuple[list[str], list[list[str]]]
+    tables: dict[str, Table]
     figures: list[Figure | None]
     command: str
     config: str
     versions: dict[str, str]
+    recording: Recording | None = None
 
 
 def contents_of(path: Path, audited: Path | None = None) -> Contents:
     if RunFolder(path).manifest.is_file():
-        return _run(RunFolder.open(path), audited)
+        folder = RunFolder.open(path)
+        ended = EndedRun(folder) if audited else EndedRun.of(folder)
+        return _run(ended, audited) if ended else _unfinished_run(folder)
     if audited:
         raise InputError(f"--audit goes with the folder of a run, and {path} is not one")
     if StudyFolder(path).manifest.is_file():
@@ -51,12 +64,9 @@ def contents_of(path: Path, audited: Path | None = None) -> Contents:
     raise InputError(f"{path} is not the folder of a run, comparison, sweep or audit")
 
 
-def _run(folder: RunFolder, audited: Path | None) -> Contents:
-    ended = EndedRun(folder)
-    manifest, summary = Manifest.read(folder.manifest), ended.summary
-    agents = summary.agents
-    names = [agent.id for agent in agents]
-    figures = [network(names, [agent.delta for agent in agents], manifest.links) if manifest.links else None]
+def _run(ended: EndedRun, audited: Path | None) -> Contents:
+    folder, summary = ended.folder, ended.summary
+    manifest = Manifest.read(folder.manifest)
     statements = [
         tables.summary_headline(summary),
         *tables.summary_error(summary),
@@ -69,37 +79,44 @@ def _run(folder: RunFolder, audited: Path | None) -> Contents:
         statements.append(audit.audit_verdict(result))
         guesses = result.agents
     statements += tradeoff_words(summary.guarantee, guesses)
-    figures += tradeoff_figures(summary.guarantee, guesses)
-    if evaluations := ended.evaluations():
-        table = pd.DataFrame(
-            {name: np.concatenate([own[name] for own in evaluations]) for name in evaluations[0].names}
-        )
-        table["round"] = np.repeat([own.round for own in evaluations], len(names))
-        table["agent"] = names * len(evaluations)
-        table["bits"] = 8 * table.groupby("round").bytes_sent.transform("sum").astype(int)
-        table["delta_unlimited"] = [agent.delta_unlimited for agent in agents] * len(evaluations)
-        figures += _progress(table, "agent", "Each agent's")
-        figures.append(
-            curves("heterogeneity", "Heterogeneity at the mean θ.", table, "agent", "round", "heterogeneity")
-        )
-        figures += [
-            curves(name, f"Faults: {LABELS[name]} so far.", table, "agent", "round", name)
-            for name in FAULTS
-            if table[name].max() > 0
-        ]
-        figures += [
-            curves(f"metric-{name}", f"Each agent's {name}.", table, "agent", "round", name)
-            for name in evaluations[0].names
-            if name not in COLUMNS and name.isidentifier()
-        ]
+    evaluations = ended.evaluations() or [Evaluation(0, folder.agents, {})]
+    links = read_links(folder, manifest, config)
+    history = History.of(folder, summary.agents, links, outages_of(config), evaluations).ending_at_stated()
     return Contents(
         f"Run: {summary.method}",
         statements,
-        tables.summary_cells(summary),
-        figures,
-        "ldpnet run config.yaml",
+        _agents_table(summary),
+        [network(summary.agents, links), *tradeoff_figures(summary.guarantee, guesses), *run_curves(history)],
+        RUN_COMMAND,
         config,
         manifest.versions,
+        record(history),
+    )
+
+
+def _agents_table(summary: Summary) -> dict[str, Table]:
+    """The page may not hold all of many rows, and must then keep the worst."""
+    if len(summary.agents) <= tables.MOST_ROWS:
+        return {IN_FULL: tables.summary_cells(summary)}
+    worst_first = replace(summary, agents=sorted(summary.agents, key=severity, reverse=True))
+    return {f"{IN_FULL}, the largest δ first": tables.summary_cells(worst_first)}
+
+
+def _unfinished_run(folder: RunFolder) -> Contents:
+    manifest = Manifest.read(folder.manifest)
+    config = _config_text(folder.config, Seals(folder.path, manifest.files).check)
+    evaluations = MetricsReader(folder.metrics, folder.agents).read() or [Evaluation(0, folder.agents, {})]
+    agents, links = foreseen_agents(folder, manifest, evaluations), read_links(folder, manifest, config)
+    history = History.of(folder, agents, links, outages_of(config), evaluations)
+    return Contents(
+        f"Run: {manifest.forecast.method}",
+        list(unfinished_words(manifest, agents, evaluations[-1].round)),
+        {},
+        [network(agents, links), *run_curves(history)],
+        RUN_COMMAND,
+        config,
+        manifest.versions,
+        record(history),
     )
 
 
@@ -107,16 +124,6 @@ def _config_text(path: Path, check: Callable[[Path], None]) -> str:
     """The page says that this config gives these results."""
     check(path)
     return read_content(path).text()
-
-
-def _progress(table: Any, by: str, whose: str) -> Iterator[Figure | None]:
-    limit = "delta_unlimited"
-    caption = f"{whose} bound on δ(0). A dotted line is its limit over unlimited rounds."
-    yield curves("delta-rounds", caption, table, by, "round", "delta_bound", limit)
-    for y, what in (("gap", "optimality gap"), ("accuracy", "test accuracy")):
-        rate = " The fitted power of t is over the last nine tenths." * (y == "gap")
-        yield curves(f"{y}-rounds", f"{whose} {what} against rounds.{rate}", table, by, "round", y)
-        yield curves(f"{y}-bits", f"{whose} {what} against the bits sent.", table, by, "bits", y)
 
 
 def _study(folder: StudyFolder) -> Contents:
@@ -134,9 +141,10 @@ def _study(folder: StudyFolder) -> Contents:
             table[name] = table[name].astype(float)
     y = next((name for name in ("accuracy", "rmse") if table[name].notna().any()), "gap")
     compared = manifest.kind == "comparison"
-    figures = list(
-        _comparison(outcomes, groups, table, y) if compared else _sweep(list(groups[0].labels), table, y)
-    )
+    if compared:
+        figures = list(_comparison(outcomes, groups, table, y))
+    else:
+        figures = [*_sweep(list(groups[0].labels), table, y), *_points_progress(outcomes, groups)]
     notes = list(study.study_notes(groups))
     if compared:
         notes.append(
@@ -148,7 +156,7 @@ def _study(folder: StudyFolder) -> Contents:
     return Contents(
         manifest.kind.capitalize(),
         notes,
-        study.study_cells(groups),
+        {IN_FULL: study.study_cells(groups), study.TUNED: study.tuning_cells(groups)},
         figures,
         f"ldpnet {'compare' if compared else 'sweep'} config.yaml",
         to_yaml(manifest.settings),
@@ -193,26 +201,31 @@ def _variants_progress(
     outcomes: dict[str, Outcome], groups: list[Finding], table: Any
 ) -> Iterator[Figure | None]:
     """At the middle one of the levels in the table."""
-    outcomes = {id_: own for id_, own in outcomes.items() if own.curves}
     parts, level = [], ""
     for variant, own in table.groupby("variant", sort=False):
         group = groups[own.index[len(own) // 2]]
-        if seeds := [
-            pd.DataFrame(outcomes[id_].curves, dtype=float) for id_ in group.cells if id_ in outcomes
-        ]:
-            rounds = pd.concat([seed for seed in seeds if seed["round"].equals(seeds[0]["round"])]).groupby(
-                "round"
-            )
-            mean = rounds.mean().assign(delta_bound=rounds.delta_bound.max()).reset_index()
-            mean = mean.assign(delta_bound=None, bits=None) if variant in YARDSTICKS else mean
-            parts.append(
-                mean.astype(float).assign(variant=variant, delta_unlimited=group.row["delta_unlimited"])
-            )
+        if (mean := over_seeds(outcomes, group)) is not None:
+            mean = mean.assign(delta_bound=np.nan, bits=np.nan) if variant in YARDSTICKS else mean
+            parts.append(mean.assign(variant=variant))
             for label, name in (("target_delta", "δ(0)"), ("target_epsilon", "ε")):
                 if target := group.labels.get(label):
                     level = f"At {name} = {target:g}, each"
     if parts:
-        yield from _progress(pd.concat(parts), "variant", f"{level or 'Each'} variant's")
+        yield from progress(pd.concat(parts), "variant", f"{level or 'Each'} variant's")
+
+
+def _points_progress(outcomes: dict[str, Outcome], groups: list[Finding]) -> Iterator[Figure | None]:
+    """Of as many points of a sweep as a legend can name."""
+    parts = []
+    for group in (groups[place] for place in evenly(len(groups), MOST_NAMED)):
+        if (mean := over_seeds(outcomes, group)) is not None:
+            parts.append(mean.assign(point=", ".join(map(str, group.labels.values())) or "all seeds"))
+    keys = ", ".join(key.removeprefix("set ") for key in groups[0].labels)
+    whose = f"By {text.safe(keys)}, each point's" if keys else "The seeds'"
+    if len(groups) > MOST_NAMED:
+        whose = f"{MOST_NAMED} of the {len(groups):,} points, evenly spaced. {whose}"
+    if parts:
+        yield from progress(pd.concat(parts), "point", whose)
 
 
 def _sweep(keys: list[str], table: Any, y: str) -> Iterator[Figure | None]:
@@ -246,7 +259,7 @@ def _audit(folder: AuditFolder) -> Contents:
             *tradeoff_words(result.guarantee, result.agents),
             *conditions(result.guarantee, seeded=False),
         ],
-        audit.audit_cells(result),
+        {IN_FULL: audit.audit_cells(result)},
         [audit_bars(result.agents), *tradeoff_figures(result.guarantee, result.agents)],
         audit.audit_command(result),
         _config_text(folder.config, Seals(folder.path, result.files).check),

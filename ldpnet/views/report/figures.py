@@ -5,21 +5,24 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps, ticker
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib import ticker
 
 from ldpnet.store.studies import AuditedAgent
 from ldpnet.views import text
+from ldpnet.views.report.fitting import clipped
 
 # Paul Tol's muted scheme, which stays apart for colour-blind readers.
 COLOURS = ("#332288", "#CC6677", "#117733", "#88CCEE", "#AA4499", "#999933", "#44AA99", "#882255", "#DDCC77")
 MARKERS = "osD^vPX<>*"
 YARDSTICKS = {"alone": ":", "central": "--"}
 MOST_NAMED = 14
+MOST_LINES = 32
+# A rate is fitted to so many points, explains so much of their variance, and drifts by at most so much.
+FEWEST_FITTED = 5
+LEAST_EXPLAINED = 0.9
+MOST_BEND = 0.75
 # The ticks of an axis overflow long before its values do.
 LARGEST_DRAWN = 1e100
 LABELS = {
@@ -48,17 +51,24 @@ class Figure:
 
 def literal(name: object) -> str:
     """Users' text, which matplotlib must take neither for a formula nor for a hidden label."""
-    shown = text.safe(name)[:40].replace("$", r"\$")
+    shown = clipped(text.safe(name), 40).replace("$", r"\$")
     return f" {shown}" if shown.startswith("_") else shown
 
 
 def fitted_rate(rounds: Any, gaps: Any) -> tuple[float, float] | None:
-    """The slope and intercept of log gap against log round, over the last nine tenths of a run."""
+    """The slope and intercept of log gap against log round, over the last nine tenths of a run.
+
+    There are none if the gap scatters widely about that line, or bends away from it.
+    """
     late = (rounds >= rounds.max() / 10) & (gaps > 0) & (rounds > 0)
-    if late.sum() < 3:
+    if late.sum() < FEWEST_FITTED:
         return None
-    slope, intercept = np.polyfit(np.log(rounds[late]), np.log(gaps[late]), 1)
-    return float(slope), float(intercept)
+    x, y = np.log(np.asarray(rounds[late], float)), np.log(np.asarray(gaps[late], float))
+    slope, intercept = np.polyfit(x, y, 1)
+    is_explained = np.var(y - slope * x) < (1 - LEAST_EXPLAINED) * np.var(y)
+    # By how much the slope of a parabola through the points changes from end to end.
+    bend = 2 * np.polyfit(x - x.mean(), y, 2)[0] * np.ptp(x)
+    return (float(slope), float(intercept)) if is_explained and abs(bend) < MOST_BEND * abs(slope) else None
 
 
 def finish(axes: Any, x: str, y: str, log_x: bool, log_y: bool) -> None:
@@ -72,42 +82,104 @@ def finish(axes: Any, x: str, y: str, log_x: bool, log_y: bool) -> None:
 
 
 def curves(
-    name: str, caption: str, table: Any, by: str, x: str, y: str, limit: str | None = None
+    name: str,
+    caption: str,
+    table: Any,
+    by: str,
+    x: str,
+    y: str,
+    limit: str | None = None,
+    outages: Sequence[tuple[int, int]] = (),
 ) -> Figure | None:
-    """One line for each value of `by`. The gap is drawn log-log, with its fitted rate."""
-    table = table[[by, x, y, *filter(None, [limit])]].replace(np.inf, np.nan).dropna(subset=[x, y])
-    table = table[(table[x] > 0) & ((table[y] > 0) | (y != "gap")) & (table[y].abs() < LARGEST_DRAWN)]
-    if table.empty:
+    """One line for each value of `by`, or the range of many. The gap is drawn log-log, with its fitted rate.
+
+    The `outages` are spans of `x` to shade.
+    """
+    is_delta = y == "delta_bound"
+    table = table[[by, x, y, *filter(None, [limit])]].dropna(subset=[x, y])
+    table = table[(table[x] > 0) & (table[x] < np.inf) & ((table[y] > 0) | (y != "gap"))]
+    if not (is_drawable := table[y].abs() < LARGEST_DRAWN).any():
         return None
-    wide = y == "gap" or (y == "delta_bound" and table[y].max() > 10)
-    joins = "steps-pre" if y == "delta_bound" else "default"  # A chord would pass under the tally.
+    table = table if is_delta else table[is_drawable]
+    drawn = table.assign(delta_bound=table[y].clip(upper=1)) if is_delta else table
+    rates = _rates(table, by) if (x, y) == ("round", "gap") else {}
+    is_crowd = table[by].nunique() > MOST_LINES
 
     def draw(axes: Any) -> None:
-        lines = table.groupby(by, sort=False)
-        named = len(lines) <= MOST_NAMED
-        for (label, own), colour in zip(lines, cycle(COLOURS)):
-            rate = fitted_rate(own[x], own[y]) if (x, y) == ("round", "gap") and by != "agent" else None
-            title = literal(label) + (f" ({rate[0]:+.2f})" if rate else "")
-            dashes = YARDSTICKS.get(label, "-") if by == "variant" else "-"
-            colour = colour if dashes == "-" else "#555555"
-            axes.plot(own[x], own[y], dashes, color=colour, lw=1.1, ds=joins, label=title if named else None)
-            if limit and own[limit].iloc[0] < 1:
-                axes.axhline(own[limit].iloc[0], color=colour, lw=0.8, ls=":")
-        mean = table.groupby(x, as_index=False)[y].mean()
-        if (x, y, by) == ("round", "gap", "agent") and (rate := fitted_rate(mean[x], mean[y])):
-            ends = np.array([mean[x].max() / 10, mean[x].max()])
+        if is_crowd:
+            _range(axes, drawn, x, y)
+        else:
+            _lines(axes, drawn, by, x, y, limit, rates)
+        if rate := rates.get(None):
+            ends = np.array([table[x].max() / 10, table[x].max()])
             axes.plot(ends, np.exp(rate[1]) * ends ** rate[0], "k--", label=f"fit: $t^{{{rate[0]:.2f}}}$")
-        if y == "delta_bound" and table[y].max() >= 1:
-            axes.axhline(1, color="k", lw=0.8, label="no guarantee above")
-        finish(
-            axes,
-            x,
-            y,
-            y == "gap" or (x == "bits" and by != "agent") or (y == "delta_bound" and table[x].max() > 1000),
-            wide,
-        )
+        log_x = y == "gap" or (x == "bits" and by != "agent") or (is_delta and table[x].max() > 1000)
+        _shade(axes, outages, table[x].min() if log_x else 0)
+        log_y = _scale_delta(axes, drawn.groupby(by)[y].max()) if is_delta else y == "gap"
+        finish(axes, x, y, log_x, log_y)
 
+    if is_delta and table[y].max() >= 1:
+        reach = text.rounded_up(table[y].max()) if table[y].max() < np.inf else "infinity"
+        caption += f" Lines stop rising at 1, where a bound says nothing; the largest goes on to {reach}."
+    if rates:
+        caption += " The fitted power of t is over the last nine tenths."
+    if (x, y) == ("round", "gap") and len(rates) < (1 if by == "agent" else table[by].nunique()):
+        caption += " No rate is given where a power of t fits poorly."
     return Figure(name, caption, table, draw)
+
+
+def _rates(table: Any, by: str) -> dict[Any, tuple[float, float]]:
+    """Of each line. Agents have one rate between them, that of their mean, under None."""
+    lines = (
+        [(None, table.groupby("round", as_index=False).gap.mean())] if by == "agent" else table.groupby(by)
+    )
+    return {label: rate for label, own in lines if (rate := fitted_rate(own["round"], own.gap))}
+
+
+def _joins(y: str) -> str:
+    return "steps-pre" if y == "delta_bound" else "default"  # A chord would pass under the tally.
+
+
+def _lines(
+    axes: Any, table: Any, by: str, x: str, y: str, limit: str | None, rates: dict[Any, tuple[float, float]]
+) -> None:
+    lines = table.groupby(by, sort=False)
+    named = len(lines) <= MOST_NAMED
+    for place, ((label, own), colour) in enumerate(zip(lines, cycle(COLOURS))):
+        title = literal(label) + (f" ({rates[label][0]:+.2f})" if label in rates else "")
+        dashes = "-." if named and place >= len(COLOURS) else "-"
+        if by == "variant" and label in YARDSTICKS:
+            dashes, colour = YARDSTICKS[label], "#555555"
+        axes.plot(own[x], own[y], dashes, color=colour, lw=1.1, ds=_joins(y), label=title if named else None)
+        if limit and own[limit].iloc[0] < 1:
+            axes.axhline(own[limit].iloc[0], color=colour, lw=0.8, ls=":")
+
+
+def _range(axes: Any, table: Any, x: str, y: str) -> None:
+    spread = table.groupby(x)[y].agg(["max", "median", "min"])
+    step = "pre" if y == "delta_bound" else None
+    axes.fill_between(
+        spread.index, spread["min"], spread["max"], step=step, color=COLOURS[3], alpha=0.3, lw=0
+    )
+    for column, label, colour in zip(spread, ("largest", "median", "smallest"), COLOURS, strict=False):
+        axes.plot(spread.index, spread[column], color=colour, lw=1.1, ds=_joins(y), label=label)
+
+
+def _shade(axes: Any, outages: Sequence[tuple[int, int]], left: float) -> None:
+    if bars := [(max(start, left), stop - max(start, left)) for start, stop in outages if stop > left]:
+        style = {"color": "#E69F00", "alpha": 0.18, "lw": 0.5, "zorder": 0}
+        axes.broken_barh(bars, (0, 1), transform=axes.get_xaxis_transform(), label="outage", **style)
+
+
+def _scale_delta(axes: Any, tops: Any) -> bool:
+    """The axis ends just above 1, however large a bound is. Returns whether it must be logarithmic."""
+    if tops.max() < 1:
+        return False
+    is_wide = bool(0 < tops.min() < 0.02)
+    axes.axhspan(1, 1.6 if is_wide else 1.08, color="#A3122A", alpha=0.15, lw=0, label="no guarantee")
+    if not is_wide:
+        axes.set_ylim(0, 1.08)
+    return is_wide
 
 
 def intervals(
@@ -144,42 +216,6 @@ def intervals(
             axes.xaxis.set_minor_locator(ticker.NullLocator())
 
     return Figure(name, caption, pd.concat([table, levels]), draw)
-
-
-def network(names: Sequence[Any], deltas: Sequence[float], links: Sequence[Sequence[int]]) -> Figure:
-    graph = nx.empty_graph(len(names), nx.DiGraph)
-    graph.add_edges_from(links)
-    table = pd.DataFrame(
-        [(names[a], names[b], deltas[a]) for a, b in links], columns=["sender", "receiver", "sender_delta"]
-    )
-
-    def draw(axes: Any) -> None:
-        small = len(names) <= 20
-        places = (
-            nx.circular_layout(graph) if len(names) <= 8 else nx.kamada_kawai_layout(graph.to_undirected())
-        )
-        shades = ScalarMappable(Normalize(0, max(deltas) or 1), colormaps["YlOrRd"])
-        size = 500 if small else 40
-        colours = shades.to_rgba(np.array(deltas))
-        nx.draw_networkx_nodes(graph, places, ax=axes, node_color=colours, node_size=size, edgecolors="k")
-        arrows = len(links) <= 1000
-        style = {"arrows": True, "connectionstyle": "arc3,rad=0.08"} if arrows else {"arrows": False}
-        nx.draw_networkx_edges(
-            graph, places, ax=axes, node_size=size, width=0.9 if small else 0.3, alpha=0.7, **style
-        )
-        for node in graph if small else ():
-            label = f"{literal(names[node])}: {text.delta(deltas[node])}"
-            box = {"facecolor": "white", "alpha": 0.8, "lw": 0, "pad": 1}
-            axes.annotate(
-                label, places[node], (0, -22), textcoords="offset points", ha="center", size=8, bbox=box
-            )
-        axes.margins(0.15)
-        axes.set_axis_off()
-        axes.figure.colorbar(shades, ax=axes, label="δ(0)")
-
-    return Figure(
-        "network", "The graph, coloured by each agent's δ(0). An arrow points to the receiver.", table, draw
-    )
 
 
 def audit_bars(agents: Sequence[AuditedAgent]) -> Figure:

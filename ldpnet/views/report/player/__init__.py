@@ -1,0 +1,1 @@
+"""The player of a run's page: its data, and the scripts that show it."""
