@@ -74,8 +74,8 @@ def _count(reader: TraceReader, header: TraceHeader, span: Span) -> Ints:
     first, stop = span[0] * header.exchanges, span[1] * header.exchanges
     if reader.rounds < first:
         reader.seek(first)
-    widths = [len(audience.receivers) for audience in header.audiences]
-    perfect, lengths, fates = [[0]] * sum(widths), list[int](), list[list[list[int]]]()
+    widths = np.array([len(audience.receivers) for audience in header.audiences], np.int64)
+    perfect, lengths, fates = [[0]] * int(widths.sum()), list[int](), list[list[list[int]]]()
     for frames in islice(reader, stop - first):
         lengths += map(len, frames)
         fates.append(reader.fates or perfect)

@@ -155,5 +155,5 @@ def study_notes(findings: Sequence[Finding]) -> Iterator[Text]:
 def describe_study(findings: Sequence[Finding], folder: StudyFolder) -> RenderableType:
     results = Text(text.safe(f"Results: {folder.table}. Next: ldpnet report {folder.path}"))
     titles, tuned = tuning_cells(findings)
-    tuning = [Text(f"{TUNED}:", "bold"), text.table(titles, tuned)] if tuned else []
+    tuning: list[RenderableType] = [Text(f"{TUNED}:", "bold"), text.table(titles, tuned)] if tuned else []
     return Group(text.table(*study_cells(findings)), *tuning, *study_notes(findings), results)

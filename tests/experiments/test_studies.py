@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import signal
 import subprocess
@@ -7,6 +6,7 @@ import subprocess
 import pandas as pd
 import psutil
 import pytest
+from browser import chromium
 from scipy import stats
 from support import COMMAND, FIVE, SMALL, eventually, invoke, is_alive, plan_of, write_config
 
@@ -47,6 +47,11 @@ def test_variants_meet_one_delta_beside_the_yardsticks_and_a_failure_loses_nothi
     assert table.delta.fillna(-1).tolist() == pytest.approx([0.1, 0.5, -1, -1, 1, 0, 1], abs=1e-5)
     assert (table.failed.tolist(), "no proof covers" in table.error[2]) == ([0, 0, 2, 2, 0, 0, 0], True)
     assert json.loads(table.tuned[1]) == {"algorithm.step.initial": 0.5}
+    won = printed.partition("Settings that won the tuning:")[2].partition("Figures are")[0]
+    assert [line.split()[-1] for line in won.strip().splitlines()[1:]] == [
+        f"algorithm.step.initial={json.loads(tuned)['algorithm.step.initial']}"
+        for tuned in table.tuned[table.seeds > 0]
+    ]
     assert table.accuracy.iloc[-1] > 0.93
     assert ("[red]" in printed, "\x1b" in printed) == (True, False)
 
@@ -86,6 +91,9 @@ def test_a_sweep_has_the_means_and_intervals_of_single_runs(tmp_path):
     )
     assert table.delta[0] == pytest.approx(4 * table.delta[1])
     assert invoke("report", tmp_path / "out").exit_code == 0
+    gap, delta = (pd.read_csv(tmp_path / f"out/report/{name}-rounds.csv") for name in ("gap", "delta"))
+    assert gap.groupby("point").gap.last().to_dict() == pytest.approx({1: table.gap[0], 4: sum(gaps) / 3})
+    assert delta.groupby("point").delta_bound.last().tolist() == pytest.approx(table.delta.tolist())
     typo = invoke("sweep", tmp_path / "config.yaml", "--over", "mechanism.gird=[1]")
     assert (typo.exit_code, "did you mean 'grid'" in typo.stderr) == (2, True)
     other = invoke("sweep", tmp_path / "config.yaml", "--seeds", 2, "--out", tmp_path / "out")
@@ -129,32 +137,14 @@ def test_reports_of_a_run_and_an_audit_have_their_figures(tmp_path):
 
 
 def test_the_page_shows_its_figures_in_a_browser_and_keeps_names_as_text(comparison, tmp_path):
-    if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("no Chromium")
     assert invoke("report", comparison[0]).exit_code == 0
     shutil.copy(comparison[0] / "report/report.html", tmp_path)  # Alone, without its figure files.
-    (tmp_path / "probe.html").write_text(
-        """<body><iframe src="report.html" onload="const page = this.contentDocument;
-        document.body.textContent = JSON.stringify([[...page.images].map(i => i.naturalWidth),
-        page.querySelector('td').textContent.length])">"""
-    )
-    flags = (
-        "--headless --disable-gpu --disable-quic --no-first-run "
-        "--disable-background-networking --disable-sync"
-    )
-    flags += " --disable-component-update --allow-file-access-from-files" + " --no-sandbox" * (
-        os.geteuid() == 0
-    )
-    command = [
-        browser,
-        *flags.split(),
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-        f"--user-data-dir={tmp_path / 'profile'}",
-    ]
-    shown = subprocess.run(
-        [*command, "--dump-dom", (tmp_path / "probe.html").as_uri()],
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    assert json.dumps([[1360] * 6, len(HOSTILE) + 3], separators=(",", ":")) in shown.stdout
+    with chromium(tmp_path / "profile") as tab:
+        tab.open(tmp_path / "report.html")
+        assert tab("[...document.images].map(image => image.naturalWidth)") == [1360] * 6
+        assert tab.texts("td")[0] == HOSTILE.replace("\x1b", "\\x1b")
+        assert tab.texts("h2")[1] == "Settings that won the tuning"
+        assert tab.texts("h2:nth-of-type(2) + div tr:nth-child(3) td")[1:] == [
+            "0.5",
+            "algorithm.step.initial=0.5",
+        ]

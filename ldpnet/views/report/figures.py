@@ -162,7 +162,8 @@ def _range(axes: Any, table: Any, x: str, y: str) -> None:
         spread.index, spread["min"], spread["max"], step=step, color=COLOURS[3], alpha=0.3, lw=0
     )
     for column, label, colour in zip(spread, ("largest", "median", "smallest"), COLOURS, strict=False):
-        axes.plot(spread.index, spread[column], color=colour, lw=1.1, ds=_joins(y), label=label)
+        style = {"color": colour, "lw": 1.1, "zorder": 3 if column == "max" else 2}
+        axes.plot(spread.index, spread[column], ds=_joins(y), label=label, **style)
 
 
 def _shade(axes: Any, outages: Sequence[tuple[int, int]], left: float) -> None:

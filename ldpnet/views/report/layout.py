@@ -10,8 +10,8 @@ MOST_PLACED = 128
 MOST_LINKS_DRAWN = 800
 # The share of the squared distances in hops that a drawing may get wrong. A lattice has 0.01.
 MOST_STRESS = 0.045
-# Of the mean length of a link.
-NEAREST = 0.3
+# Between two agents, in a drawing of width 2.
+NEAREST = 0.07
 
 
 def is_legible(agents: int, links: Ints) -> bool:
@@ -29,10 +29,8 @@ def layout(agents: int, links: Ints) -> Floats:
     is_numbered_ring = all(graph.has_edge(agent, (agent + 1) % agents) for agent in graph)
     if is_numbered_ring or not nx.is_connected(graph):
         return _circle(agents, list(graph))
-    places = np.array(list(nx.kamada_kawai_layout(graph).values()))
-    if _lies_flat(graph, places):
-        return _upright(graph, places)
-    return _circle(agents, _neighbours_together(graph))
+    places = _upright(graph, np.array(list(nx.kamada_kawai_layout(graph).values())))
+    return places if _lies_flat(graph, places) else _circle(agents, _neighbours_together(graph))
 
 
 def _circle(agents: int, order: list[int]) -> Floats:
@@ -46,7 +44,7 @@ def _lies_flat(graph: nx.Graph, places: Floats) -> bool:
     hops = squareform(nx.floyd_warshall_numpy(graph), checks=False)
     stretch = pdist(places) / hops
     stress = 1 - stretch.mean() ** 2 / (stretch**2).mean()
-    return bool(stress < MOST_STRESS and pdist(places).min() > NEAREST * stretch[hops == 1].mean())
+    return bool(stress < MOST_STRESS and pdist(places).min() > NEAREST)
 
 
 def _upright(graph: nx.Graph, places: Floats) -> Floats:

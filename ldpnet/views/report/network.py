@@ -59,12 +59,19 @@ def _graph(axes: Any, agents: Sequence[AgentForecast], links: Ints, colours: Any
         graph, places, ax=axes, node_size=size, alpha=0.6, connectionstyle="arc3,rad=0.08", **style
     )
     for index, agent in enumerate(agents if small else ()):
-        label = f"{literal(agent.id)}: {'hostile' if agent.hostile else text.delta(agent.delta)}"
+        label = f"{literal(agent.id)}\n{'hostile' if agent.hostile else text.delta(agent.delta)}"
         box = {"facecolor": "white", "alpha": 0.8, "lw": 0, "pad": 1}
         axes.annotate(
-            label, places[index], (0, -19), textcoords="offset points", ha="center", size=8, bbox=box
+            label,
+            places[index],
+            (0, -12),
+            textcoords="offset points",
+            ha="center",
+            va="top",
+            size=8,
+            bbox=box,
         )
-    axes.margins(0.1 if small else 0)
+    axes.margins(0.15 if small else 0)
     axes.set_aspect("auto" if small else "equal")
     axes.set_axis_off()
 

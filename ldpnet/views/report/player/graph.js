@@ -15,7 +15,7 @@ class Graph {
       return node;
     });
     this.labels = run.names.map((name) => element("bdi", { className: "name", ariaHidden: "true" }, name));
-    byId("nodes").append(...this.labels, ...this.nodes);
+    byId("nodes").append(...this.nodes, ...this.labels);
   }
 
   arrange(width, height) {
@@ -39,10 +39,11 @@ class Graph {
     const [dx, dy] = this.isRound && (x || y) ? [x, y] : [0.7, 0.7], reach = this.radius + 5;
     const turn = Math.atan2(dy, dx) + (dx < 0 ? Math.PI : 0), isRadial = this.isRound && isCrowded;
     const beside = `translate(${50 * dx - 50}%, ${50 * dy - 50}%)`;
+    const toEdge = this.centre[0] - Math.abs(this.points[agent][0] - this.centre[0]);
     Object.assign(this.labels[agent].style, {
       left: `${this.points[agent][0] + reach * dx}px`,
       top: `${this.points[agent][1] + reach * dy}px`,
-      maxWidth: `${isCrowded ? margin - reach : 100}px`,
+      maxWidth: `${Math.min(isCrowded ? margin : 160, toEdge) - reach}px`,
       fontSize: isCrowded ? "10px" : "13px",
       transformOrigin: "0 0",
       transform: isRadial ? `rotate(${turn}rad) translate(${dx < 0 ? -100 : 0}%, -50%)` : beside,
@@ -73,11 +74,12 @@ class Graph {
     else showTip(...this.points[focus], isolated(run.names[focus]), `: ${run.facts(focus, time)}`);
   }
 
-  // It bends to its right, which parts the two directions. A chord also bends inwards, clear of the rim.
+  // It bends to its right, which parts the two directions. On a crowded circle it also bends inwards,
+  // so that even a link between neighbours can be seen.
   control([ax, ay], [bx, by]) {
     const [x, y] = [(ax + bx) / 2, (ay + by) / 2], [cx, cy] = this.centre, length = Math.hypot(bx - ax, by - ay);
-    const aside = clamp(0.06 * length, 5, 22) / length;
-    const inwards = this.isRound && this.nodes.length > 16 && length > 4 * this.radius ? Math.min(0.5, length / 420) : 0;
+    const aside = clamp(0.06 * length, 7, 22) / length;
+    const inwards = this.isRound && this.nodes.length > 16 ? clamp(length / 420, 0.17, 0.5) : 0;
     return [x - aside * (by - ay) + inwards * (cx - x), y + aside * (bx - ax) + inwards * (cy - y)];
   }
 

@@ -41,18 +41,20 @@ class Matrix {
   }
 
   drawTiles(context) {
-    const { state, tile, columns } = this, { run } = state, size = tile - (tile > 6 ? 1 : 0);
+    const { state, tile, columns } = this, { run } = state;
     const corner = (agent) => [this.tilesLeft + tile * (agent % columns), MARGIN.top + tile * Math.floor(agent / columns)];
     context.fillStyle = FAINT;
     context.fillText(`agents, ${columns} in a row`, this.tilesLeft, 14);
+    Object.assign(context, { strokeStyle: "#9a9aac", lineWidth: 0.5 });
     for (const agent of run.names.keys()) {
       context.fillStyle = run.isAway(agent, state.time) ? AWAY : run.colour(agent, state);
-      context.fillRect(...corner(agent), size, size);
+      context.fillRect(...corner(agent), tile, tile);
+      if (tile > 6) context.strokeRect(...corner(agent), tile, tile);
     }
     if (state.agent === null) return;
     for (const [strokeStyle, lineWidth] of [["#fff", 5], [CHOSEN, 2]]) {
       Object.assign(context, { strokeStyle, lineWidth });
-      context.strokeRect(...corner(state.agent).map((place) => place - 2), size + 4, size + 4);
+      context.strokeRect(...corner(state.agent).map((place) => place - 2), tile + 4, tile + 4);
     }
   }
 

@@ -36,7 +36,7 @@ class Run {
       from,
       to,
       traffic: this.traffic[time][link],
-      loss: loss ? loss[link] : null,
+      loss: loss ? loss[link] : 0,
       down: Boolean(this.down?.[time][link]),
     }));
   }
