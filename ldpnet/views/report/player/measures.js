@@ -13,7 +13,8 @@ function shade(shades, share) {
 
 const count = (value) => value.toLocaleString("en-US");
 const percent = (value) => `${Number((100 * value).toFixed(1))}%`;
-const spanWords = (start, stop) => (stop - start > 1 ? `rounds ${count(start)}–${count(stop - 1)}` : `round ${count(start)}`);
+const spanWords = (start, stop) =>
+  stop - start > 1 ? `rounds ${count(start)}–${count(stop - 1)}` : `round ${count(start)}`;
 
 function number(value) {
   const short = Number(value.toPrecision(3)), size = Math.abs(short);
