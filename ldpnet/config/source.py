@@ -15,6 +15,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
 from ldpnet.config.origin import Origin
+from ldpnet.data.supplied import Supplied
 from ldpnet.errors import InputError, SettingError
 from ldpnet.files.decoding import NotText, decoded
 
@@ -27,12 +28,13 @@ _AGENT_NAME = re.compile(r"(.*)\b(?:edges\.\d+\.[01]|agents\.\d+)")
 
 @dataclass
 class Source:
-    """Settings, and where each dotted key came from."""
+    """Settings, where each dotted key came from, and the arrays that were `supplied` with them."""
 
     values: dict[str, Any]
     name: str = "settings"
     origin: Origin = field(default_factory=Origin)
     places: dict[str, str] = field(default_factory=dict)
+    supplied: Supplied = field(default_factory=Supplied)
 
     def locate(self, error: SettingError) -> InputError:
         key = error.key

@@ -14,7 +14,6 @@ from ldpnet.config.schema import CompareOptions, Config, SweepOptions
 from ldpnet.config.source import Source
 from ldpnet.config.validate import to_plain, validate_options
 from ldpnet.data.datasets import SplitSource
-from ldpnet.data.supplied import Supplied
 from ldpnet.errors import InputError, SettingError
 from ldpnet.experiments.cells import Cell
 from ldpnet.experiments.pool import Outcomes
@@ -225,7 +224,7 @@ class Comparison(Study):
 def _refuse_oversized(source: Source, config: Config) -> None:
     """Its cells would fail at once, but the yardsticks have no δ, and would run all those rounds."""
     try:
-        plan = compile_config(config, Supplied())
+        plan = compile_config(config, source.supplied)
     except InputError:
         return  # Its cells will say what is wrong.
     with source.locating():

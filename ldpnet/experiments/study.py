@@ -19,7 +19,6 @@ from ldpnet.config.origin import Stored, file_digests, named_files
 from ldpnet.config.schema import Config
 from ldpnet.config.source import Source
 from ldpnet.config.validate import to_plain, validate
-from ldpnet.data.supplied import Supplied
 from ldpnet.errors import InputError, listing
 from ldpnet.experiments.cells import BOUNDS_EDITION, MEASURES, Cell
 from ldpnet.experiments.pool import Outcomes
@@ -119,7 +118,10 @@ class Study:
     def _data_fingerprint(self) -> str | None:
         try:
             with self.base.locating():
-                return fingerprint(problem_of(self.config, network_of(self.config).names, Supplied()).shards)
+                supplied = self.source.supplied
+                problem = problem_of(self.config, network_of(self.config).names, supplied)
+                # Test rows from a file are held by its digest.
+                return fingerprint([*problem.shards, problem.test if supplied.arrays else None])
         except InputError:
             return None  # Only the cells need to be runnable, and they will say what is wrong.
 

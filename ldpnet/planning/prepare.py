@@ -14,7 +14,7 @@ from ldpnet.planning.targets import with_budgets, with_targets
 
 def prepare(source: Source, supplied: Supplied | None = None) -> RunPlan:
     with source.locating():
-        plan = compile_config(validate(source.values, source.origin), supplied or Supplied())
+        plan = compile_config(validate(source.values, source.origin), supplied or source.supplied)
         refuse_oversized(plan)
         plan = with_budgets(with_targets(plan))
         return replace(plan, warnings=[*check_plan(plan), *plan.warnings])
