@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from multiprocessing.connection import Connection, wait
+from types import ModuleType
 from typing import Any
 
 from ldpnet import limits
@@ -19,6 +20,7 @@ from ldpnet.planning.plan import RunPlan
 from ldpnet.runtime.environment import environment
 from ldpnet.runtime.scratch import sweep_scratch
 from ldpnet.store.studies import Outcome, StudyFolder
+from ldpnet.threads import ONE_BLAS_THREAD
 
 Runner = Callable[[Sequence[Cell]], Iterator[tuple[Cell, Outcome]]]
 MOST_CELLS_AT_ONCE = 64
@@ -66,6 +68,16 @@ def _work(connection: Connection) -> None:
                 connection.send((cell.id, outcome))
 
 
+@contextlib.contextmanager
+def _main_hidden() -> Iterator[None]:
+    """A spawned process runs the main module again, which may be a script without a `__main__` guard."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
+
+
 def _batches(cells: Sequence[Cell], jobs: int) -> deque[list[Cell]]:
     """Cells of one family, in batches that are small enough to keep every job busy."""
     families: dict[str, list[Cell]] = {}
@@ -89,7 +101,8 @@ class Workers:
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
         process = context.Process(target=_work, args=(theirs,), daemon=True)
-        with environment({"PYTHONSAFEPATH": "1"}):  # Else it imports from the current folder as it starts.
+        # Without a safe path it imports from the current folder as it starts.
+        with environment({"PYTHONSAFEPATH": "1", **ONE_BLAS_THREAD}), _main_hidden():
             process.start()
         self._processes[ours] = process
         theirs.close()
