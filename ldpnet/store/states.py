@@ -1,5 +1,6 @@
 """private/states.records: the optimum, and θ and ψ of every agent at the rounds that are kept."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,3 +50,10 @@ def read_states(folder: RunFolder) -> States | None:
             None if psi[0] is None else np.array(psi).reshape(shape),
             stored.header["optimum"],
         )
+
+
+def kept_thetas(folder: RunFolder) -> Iterator[tuple[int, Floats]]:
+    """θ by agent and coordinate, one kept round at a time."""
+    with OwnRecords(folder, folder.states) as stored:
+        for round_, theta, _ in stored:
+            yield round_, theta.reshape(folder.agents, -1)
