@@ -1,9 +1,8 @@
 """Reading a trace as the messages that crossed the wire, round by round."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,10 @@ import numpy as np
 
 from ldpnet.arrays import AgentName
 from ldpnet.errors import InputError, did_you_mean
-from ldpnet.store.ended import EndedRun
-from ldpnet.store.folder import RunFolder, run_around, trace_files, trace_name
-from ldpnet.store.seals import Foreign, noted_in
+from ldpnet.store.seals import noted_in
+from ldpnet.store.traces import TraceSet, well_formed
 from ldpnet.transport.header import TraceHeader
-from ldpnet.transport.trace import TraceReader
-from ldpnet.transport.wire import Frame, MalformedFrame, decode
+from ldpnet.transport.wire import Frame
 
 
 @dataclass(frozen=True)
@@ -53,25 +50,16 @@ class Message:
         }
 
 
-def _mark(header: TraceHeader) -> tuple[str | None, int, int]:
-    return header.tag, header.agents, header.exchanges
-
-
 class Replay:
     """`agents` keeps what those agents sent or received; `edges`, each SENDER:RECEIVER, what crossed them."""
 
     def __init__(self, path: Path, agents: Sequence[str] = (), edges: Sequence[str] = ()) -> None:
-        if not path.exists():
-            raise InputError(f"{path} does not exist")
-        self.run = RunFolder.open(path) if RunFolder(path).manifest.is_file() else None
-        self._readers = [TraceReader(file) for file in trace_files(path)]
-        self.headers = [reader.header for reader in self._readers if reader.header]
-        self._flaws: list[str] = []
-        self._refuse_strangers(run_around(path))
-        if path.is_dir():
-            self._note_absent_traces()
-        if self.run and (ended := EndedRun.of(self.run)):
-            self._note_flaws(ended)
+        traces = TraceSet(path)
+        self.run, self.headers = traces.run, traces.headers
+        self._readers, self._flaws = traces.readers, traces.flaws
+        if traces.ended:
+            with noted_in(self._flaws, InputError):
+                traces.ended.evaluations()
         links = {
             (str(header.name), str(name))
             for header in self.headers
@@ -87,30 +75,6 @@ class Replay:
             raise InputError(f"--edge {edge}: this trace has no such edge; {hint}")
         wanted = {spelled[edge] for edge in edges} | {link for link in links if set(link) & set(agents)}
         self.links = wanted or links
-
-    def _refuse_strangers(self, home: RunFolder | None) -> None:
-        """Without a run folder, a file must agree with most of the others."""
-        marks, seen = Counter(map(_mark, self.headers)), set()
-        for reader in self._readers:
-            if header := reader.header:
-                belongs = home.owns(header) if home else marks[_mark(header)] * 2 > len(self.headers)
-                if not belongs or header.index in seen or not 0 <= header.index < header.agents:
-                    raise Foreign(reader.path)
-                seen.add(header.index)
-
-    def _note_absent_traces(self) -> None:
-        if self.headers and len(self._readers) < (agents := self.headers[0].agents):
-            present = {reader.path.name for reader in self._readers}
-            absent = next(name for name in map(trace_name, count()) if name not in present)
-            self._flaws.append(f"{absent} is missing; there are {len(present):,} traces of {agents:,}")
-
-    def _note_flaws(self, ended: EndedRun) -> None:
-        """What is whole can still be played."""
-        for reader in self._readers:
-            with noted_in(self._flaws, InputError):
-                ended.check(reader.path)
-        with noted_in(self._flaws, InputError):
-            ended.evaluations()
 
     @property
     def senders(self) -> list[TraceHeader]:
@@ -155,12 +119,8 @@ class Replay:
         self._flaws += [reader.flaw for reader in self._readers if reader.flaw]
 
     def _decode(self, data: bytes, header: TraceHeader, round_: int) -> Frame | None:
-        try:
-            frame = decode(data)
-            if all(0 <= part.channel < len(header.channels) and len(part.numbers) for part in frame.parts):
-                return frame
-        except MalformedFrame:
-            pass
+        if frame := well_formed(data, header):
+            return frame
         self._flaws.append(f"agent {header.name} has a malformed frame in round {round_}")
         return None
 
