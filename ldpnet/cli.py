@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ldpnet.commands import models, runs, studies, traces
+from ldpnet.commands import diff, models, runs, studies, traces
 from ldpnet.errors import InputError, RunError
 from ldpnet.views import text
 
@@ -16,6 +16,7 @@ COMMANDS = [
     runs.resume,
     runs.watch,
     traces.replay,
+    diff.diff,
     traces.attack,
     studies.audit,
     studies.compare,

@@ -1,0 +1,1 @@
+"""Where two runs part: in their settings, their messages and their θ."""
