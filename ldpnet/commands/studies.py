@@ -1,6 +1,5 @@
 """Commands that are built on many runs."""
 
-import contextlib
 import signal
 import sys
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ldpnet.commands.shared import PATH, config_source, overrides_option
-from ldpnet.errors import InputError, RunError
+from ldpnet.errors import InputError
 from ldpnet.views import text
 
 if TYPE_CHECKING:
@@ -36,56 +35,16 @@ if TYPE_CHECKING:
     help="End to end: the chance that all limits hold. Default: 0.99.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def audit(
-    config: Path,
-    out: Path | None,
-    overrides: tuple[str, ...],
-    runs: int | None,
-    rounds: int | None,
-    end_to_end: bool,
-    adjacent: Path | None,
-    files: tuple[Path, Path] | None,
-    agent: str | None,
-    confidence: float | None,
-    as_json: bool,
-) -> None:
+def audit(config: Path, overrides: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Measure a lower limit on each δ, and fail if it exceeds the certified one."""
-    from ldpnet.config.source import to_yaml
-    from ldpnet.config.validate import to_plain
-    from ldpnet.experiments import audit as experiment
-    from ldpnet.experiments.end_to_end.audit import DEFAULT_CONFIDENCE, audit_end_to_end, pose
-    from ldpnet.experiments.end_to_end.sides import with_first_file
-    from ldpnet.planning.prepare import prepare
+    from ldpnet.experiments.auditing import AuditRequest
     from ldpnet.store.files import to_json
-    from ldpnet.store.folder import claim_folder
-    from ldpnet.store.studies import AuditFolder
     from ldpnet.views.audit import describe_audit, progress_bar
 
-    source = config_source(config, overrides)
-    if files and adjacent:
-        raise InputError("give --adjacent or --files, not both")
-    if files:
-        source, adjacent = with_first_file(source, files[0], agent), files[1]
-    end_to_end = end_to_end or adjacent is not None
-    if not end_to_end and (agent is not None or confidence is not None):
-        raise InputError("--agent and --confidence go with --end-to-end")
-    if confidence is not None and not 0.5 <= confidence <= 1 - 1e-12:
-        raise InputError("--confidence is a number from 0.5 to 0.999999999999")
-    plan = prepare(source)
-    if end_to_end:
+    source, request = config_source(config, overrides), AuditRequest(**options)
+    if request.is_end_to_end:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that no copy of a table stays.
-        observer, sides = pose(source, plan, rounds, runs, agent, adjacent, text.warn)
-        folder = AuditFolder(claim_folder(out, config.stem)) if out else None
-        result = audit_end_to_end(
-            observer, sides, runs, confidence or DEFAULT_CONFIDENCE, progress_bar, text.warn
-        )
-    else:
-        rounds, runs = experiment.audit_size(plan, rounds, runs)
-        folder = AuditFolder(claim_folder(out, config.stem)) if out else None
-        with progress_bar("auditing", runs) as advance:
-            result = experiment.audit(plan, rounds, runs, advance)
-    if folder:
-        folder.write(result, to_yaml(to_plain(plan.config)))
+    result = request.carry_out(source, progress_bar, text.warn)
     if as_json:
         text.stdout().line(to_json(result.as_json(), indent=1))
     else:
@@ -115,30 +74,23 @@ def run_study(
     kind: str, source: "Source", out: Path | None, stem: str, jobs: int | None, engine: str | None
 ) -> None:
     from ldpnet.experiments.compare import Comparison
-    from ldpnet.experiments.pool import Outcomes, RayWorkers, Workers, refuse_too_many_jobs
+    from ldpnet.experiments.conducting import Conductor
     from ldpnet.experiments.sweep import Sweep
     from ldpnet.views.audit import progress_bar
     from ldpnet.views.study import describe_study
 
     study = Sweep(source) if kind == "sweep" else Comparison(source)
-    runtime = study.config.runtime
-    on_ray = (engine or runtime.engine) == "ray"
-    if jobs and not on_ray:
-        refuse_too_many_jobs(min(jobs, study.size))
+    conductor = Conductor(study, jobs, engine, progress_bar, text.warn)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with study.open(out, stem) as folder:
-        for warning in study.warnings:
-            text.warn(warning)
+    with conductor.open(out, stem) as folder:
         try:
-            workers = RayWorkers(runtime.ray_address, jobs, text.warn) if on_ray else Workers(jobs)
-            with contextlib.closing(workers), progress_bar(f"{study.size:,} runs", study.size) as advance:
-                findings = study.run(folder, Outcomes(folder, workers, advance))
+            findings = conductor.run(folder)
         except KeyboardInterrupt:
             text.stderr().line(f"Interrupted. To go on: {text.command('ldpnet', 'resume', folder.path)}")
             raise
     text.stdout().console().print(describe_study(findings, folder))
-    if not any(finding.row["seeds"] for finding in study.subjects(findings)):
-        raise RunError(f"every run that the {study.kind} is about has failed")
+    if failure := conductor.failure(findings):
+        raise failure
 
 
 @click.command()
