@@ -7,24 +7,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ldpnet.api import check, custom_model, load, resume, run, torch_model, verify
+    from ldpnet.api.result import Result
+    from ldpnet.api.runs import check, custom_model, load, resume, run, torch_model, verify
+    from ldpnet.api.studies import audit, compare, sweep
+    from ldpnet.api.traces import read_trace
     from ldpnet.errors import InputError, RunError
-    from ldpnet.store.result import Result
 
 __all__ = [
     "InputError",
     "Result",
     "RunError",
+    "audit",
     "check",
+    "compare",
     "custom_model",
     "load",
+    "read_trace",
     "resume",
     "run",
+    "sweep",
     "torch_model",
     "verify",
 ]
 
-_HOMES = {"InputError": "errors", "RunError": "errors", "Result": "store.result"}
+_HOMES = {
+    "InputError": "errors",
+    "RunError": "errors",
+    "Result": "api.result",
+    "audit": "api.studies",
+    "compare": "api.studies",
+    "read_trace": "api.traces",
+    "sweep": "api.studies",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -32,7 +46,7 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("ldpnet")
     if name not in __all__:
         raise AttributeError(f"module 'ldpnet' has no attribute {name!r}")
-    return getattr(import_module(f"ldpnet.{_HOMES.get(name, 'api')}"), name)
+    return getattr(import_module(f"ldpnet.{_HOMES.get(name, 'api.runs')}"), name)
 
 
 def __dir__() -> list[str]:

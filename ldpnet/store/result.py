@@ -1,4 +1,4 @@
-"""A finished run as arrays."""
+"""A finished run as arrays. The public `ldpnet.Result` adds the views to it."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The Python API."""
+"""Single runs from Python."""
 
 import contextlib
 import os
@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ldpnet.api.result import Result
 from ldpnet.arrays import Floats
 from ldpnet.config.validate import validate_options
 from ldpnet.errors import InputError, RunError
@@ -25,7 +26,6 @@ from ldpnet.runtime.verify import Verdict, verify_run
 from ldpnet.store.documents import forecast_json
 from ldpnet.store.folder import RunFolder
 from ldpnet.store.follow import Follower
-from ldpnet.store.result import Result
 
 PathArgument = str | os.PathLike[str]
 

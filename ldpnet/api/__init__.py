@@ -1,0 +1,1 @@
+"""The Python API. `ldpnet/__init__.py` lists its public names."""
