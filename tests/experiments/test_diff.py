@@ -128,6 +128,28 @@ def test_other_kinds_of_difference(run, change, expected):
     assert diff(run(change), run(), 1)["first"]["what"] == expected[0]
 
 
+def test_the_order_of_the_agents_makes_no_difference(tmp_path):
+    rows = {"x": np.full((3, 2), 0.25), "y": np.full((3, 2), 0.5)}
+    for order in ("xy", "yx"):
+        graph = {"edges": [["x", "y"], ["y", "x"]], "agents": list(order)}
+        arguments = {"model": "mean", "mechanism": "none", "step": 0.5, "rounds": 3, "engine": "inline"}
+        ldpnet.run(topology=graph, data=rows, out=tmp_path / order, **arguments)
+    assert [own["apart"] for own in diff(tmp_path / "xy", tmp_path / "yx", 0)["private"]] == [0]
+
+
+def test_a_star_differs_in_its_second_exchange(run):
+    star = {"topology": {"kind": "star", "agents": 3}, "algorithm": {"kind": "fedavg", "step": 0.2}}
+    star |= {"mechanism": "none", "rounds": 5}
+    found = diff(run(star), run(star | {"seed": 1}), 1)
+    assert (found["first"]["round"], found["first"]["exchange"], found["first"]["channel"]) == (
+        0,
+        1,
+        "change",
+    )
+    assert (found["reached"][-1], found["rounds"]) == ({"agent": 0, "round": 1}, 5)
+    assert diff(run(star), run(star | {"algorithm": {"step": 0.2}}), 1)["first"]["what"] == "exchanges"
+
+
 def flip(path):
     data = bytearray(path.read_bytes())
     data[len(data) // 2] ^= 1

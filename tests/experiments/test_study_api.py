@@ -10,6 +10,8 @@ from support import SMALL, invoke, write_config
 
 import ldpnet
 from ldpnet.accounting.tally import Tally
+from ldpnet.experiments.cells import run_cell
+from ldpnet.experiments.pool import Workers
 
 ROWS = np.random.default_rng(0).uniform(-1, 1, (4, 60, 2))
 PAIRS = [(rows, rows[:, 0] > 0) for rows in ROWS]
@@ -23,11 +25,20 @@ ARRAYS = {
     "step": 0.3,
 }
 SCRIPT = """
-import ldpnet
+import numpy as np, ldpnet
 print("top level")
-table = ldpnet.compare("sensors", rounds=10, seeds=1, jobs=1, variants={"plain": {}}, deltas=[0.1])
+rows = np.random.default_rng(0).uniform(-1, 1, (2, 50, 2))
+table = ldpnet.compare(
+    graph=[(0, 1), (1, 0)], data=rows, model={"kind": "mean", "clip": 1}, step=0.2, rounds=10,
+    variants={"plain": {"mechanism": "gaussian"}}, deltas=[0.1], seeds=1, jobs=1,
+)
 print(*table["variant"], *table["covered"], round(table["delta"][0], 3))
 """
+
+
+@pytest.fixture
+def workers_in_this_process(monkeypatch):
+    monkeypatch.setattr(Workers, "__call__", lambda _, cells: ((cell, run_cell(cell)) for cell in cells))
 
 
 def test_a_script_without_a_main_guard_runs_once_and_leaves_nothing(tmp_path):
@@ -39,7 +50,7 @@ def test_a_script_without_a_main_guard_runs_once_and_leaves_nothing(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["script.py"]
 
 
-def test_a_sweep_of_arrays_has_the_figures_and_caveats_of_single_runs(tmp_path):
+def test_a_sweep_of_arrays_has_the_figures_and_caveats_of_single_runs(tmp_path, workers_in_this_process):
     arguments = ARRAYS | {"over": {"algorithm.step": np.array([0.1, 0.3])}, "seeds": 2, "out": tmp_path}
     with pytest.warns(UserWarning, match="Note: ") as caught:
         table = ldpnet.sweep(jobs=1, **arguments)
@@ -57,7 +68,7 @@ def test_a_sweep_of_arrays_has_the_figures_and_caveats_of_single_runs(tmp_path):
         ldpnet.sweep(**arguments | {"test": PAIRS[0]})
 
 
-def test_a_study_whose_runs_all_fail_raises_with_its_table():
+def test_a_study_whose_runs_all_fail_raises_with_its_table(workers_in_this_process):
     with pytest.raises(ldpnet.RunError, match="every run that the sweep is about has failed") as failure:
         ldpnet.sweep(SMALL, over={"algorithm.step": [1e6]}, seeds=1, jobs=1)
     assert failure.value.result[["seeds", "failed", "covered"]].values.tolist() == [[0, 1, False]]

@@ -36,8 +36,8 @@ def sent_distances(pairs: Sequence[Pair], channel: str, first: int, stop: int) -
 def _sent(trace: AgentTrace, channel: str, rounds: Sequence[int]) -> Iterator[tuple[int, Floats]]:
     per_round = trace.header.exchanges
     for exchange in trace.exchanges(range(t * per_round, (t + 1) * per_round) for t in rounds):
-        for data in exchange.frames:
-            if part := (channels_of(trace, data) or {}).get(channel):
+        for audience in range(len(exchange.frames)):
+            if part := (channels_of(trace, exchange, audience) or {}).get(channel):
                 yield exchange.tick // per_round, part.values()
                 break
 

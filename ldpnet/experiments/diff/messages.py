@@ -25,9 +25,10 @@ class Parting:
     round: int | None = None
 
 
-def channels_of(trace: AgentTrace, data: bytes) -> Channels | None:
+def channels_of(trace: AgentTrace, exchange: Exchange, audience: int) -> Channels | None:
     """None for a malformed frame."""
-    if (frame := trace.frame(data)) is None or frame.sender != trace.header.index:
+    frame = trace.frame(exchange.frames[audience])
+    if frame is None or (frame.sender, frame.round) != (trace.header.index, exchange.tick):
         return None
     channels = {trace.header.channels[part.channel]: part for part in frame.parts}
     return channels if len(channels) == len(frame.parts) else None
@@ -102,7 +103,7 @@ class Pair:
         for (ours, theirs), receivers in self._audiences.items():
             if self._same_channels and one.frames[ours] == other.frames[theirs]:
                 continue
-            a, b = channels_of(self.a, one.frames[ours]), channels_of(self.b, other.frames[theirs])
+            a, b = channels_of(self.a, one, ours), channels_of(self.b, other, theirs)
             if found := _between(self.name, a, b):
                 return replace(found, receivers=receivers)
         return None

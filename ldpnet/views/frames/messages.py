@@ -18,7 +18,7 @@ COLUMNS = ("round", "exchange", "sender", "receiver", "bytes", "fate", "delay", 
 TYPES = {"round": int, "exchange": int, "bytes": int, "delay": float, "copies": int, "malformed": bool}
 ROWS_AT_ONCE = 1 << 16
 # The table stands in memory twice while its pieces are joined.
-BYTES_PER_CELL = 20
+BYTES_PER_CELL = 24
 BYTES_PER_ARRAY = 130
 
 
