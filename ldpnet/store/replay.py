@@ -54,7 +54,7 @@ class Replay:
     """`agents` keeps what those agents sent or received; `edges`, each SENDER:RECEIVER, what crossed them."""
 
     def __init__(self, path: Path, agents: Sequence[str] = (), edges: Sequence[str] = ()) -> None:
-        traces = TraceSet(path)
+        self.traces = traces = TraceSet(path)
         self.run, self.headers = traces.run, traces.headers
         self._readers, self._flaws = traces.readers, traces.flaws
         if traces.ended:

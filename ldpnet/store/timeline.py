@@ -3,18 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby, islice
-from pathlib import Path
+from itertools import groupby
 
-from ldpnet.store.folder import trace_files
 from ldpnet.store.replay import Replay
-from ldpnet.transport.header import TraceHeader
-from ldpnet.transport.trace import TraceReader
-from ldpnet.transport.wire import Frame, MalformedFrame, decode
-
-BEYOND_ANY_ROUND = 1 << 62
-# An exchange of one sender: its frame for each audience, and on faulty links the delays for each receiver.
-Exchange = tuple[list[bytes], list[list[int]] | None]
+from ldpnet.store.traces import AgentTrace, Exchange
+from ldpnet.transport.wire import Frame
 
 
 @dataclass(frozen=True)
@@ -46,33 +39,21 @@ class Crossing:
         return not self.delays and not self.is_empty
 
 
-def routes_from(header: TraceHeader) -> Iterator[tuple[Route, str]]:
-    """Each with its receiver's name."""
-    ends = [
-        (number, receiver, name)
-        for number, audience in enumerate(header.audiences)
-        for receiver, name in zip(audience.receivers, audience.names, strict=False)
-    ]
-    for place, (number, receiver, name) in enumerate(ends):
-        yield Route(header.index, receiver, number, place), str(name)
-
-
 class Timeline:
-    """Of the edges that the `replay` of that `path` selects."""
+    """Of the edges that the `replay` selects."""
 
-    def __init__(self, replay: Replay, path: Path) -> None:
-        readers = [TraceReader(file) for file in trace_files(path)]
-        self._readers = {reader.header.index: reader for reader in readers if reader.header}
-        self.headers = {header.index: header for header in replay.headers}
+    def __init__(self, replay: Replay) -> None:
+        self._traces = {trace.header.index: trace for trace in replay.traces.agents()}
+        self.headers = {index: trace.header for index, trace in self._traces.items()}
         self.names = {index: str(header.name) for index, header in self.headers.items()}
-        self.routes: list[Route] = []
         self.outgoing: dict[int, list[Route]] = {index: [] for index in self.headers}
-        for header in replay.headers:
-            for route, name in routes_from(header):
-                self.names.setdefault(route.receiver, name)
-                if (str(header.name), name) in replay.links:
-                    self.routes.append(route)
-                    self.outgoing[header.index].append(route)
+        for sender, trace in self._traces.items():
+            receivers = [receiver for audience in trace.header.audiences for receiver in audience.receivers]
+            for receiver, (name, edge) in zip(receivers, trace.edges.items(), strict=False):
+                self.names.setdefault(receiver, str(name))
+                if (self.names[sender], str(name)) in replay.links:
+                    self.outgoing[sender].append(Route(sender, receiver, *edge))
+        self.routes = [route for routes in self.outgoing.values() for route in routes]
         self.exchanges = max((header.exchanges for header in replay.headers), default=1)
         self._round = -1
         self._at_hand: dict[int, list[Exchange]] = {}
@@ -81,23 +62,15 @@ class Timeline:
     @cached_property
     def rounds(self) -> int:
         """Those of the longest file that has a selected edge."""
-        readers = [self._readers[index] for index, own in self.outgoing.items() if own or not self.routes]
-        for reader in readers:
-            reader.seek(BEYOND_ANY_ROUND)
-        longest = max((reader.rounds for reader in readers), default=0)
+        senders = [index for index, routes in self.outgoing.items() if routes or not self.routes]
+        longest = max((self._traces[index].length() for index in senders), default=0)
         return -(-longest // self.exchanges)
 
     def _read(self, sender: int, start: int, stop: int) -> Iterator[tuple[int, list[Exchange]]]:
         """The sender's rounds in this range, as far as its file goes."""
-        reader, first = self._readers[sender], start * self.exchanges
-        if reader.rounds > first:
-            reader = self._readers[sender] = TraceReader(reader.path)
-        if reader.rounds < first:
-            reader.seek(first)
-        ticks = islice(reader, (stop - start) * self.exchanges if reader.rounds == first else 0)
-        entries = (((reader.rounds - 1) // self.exchanges, (frames, reader.fates)) for frames in ticks)
-        for round_, own in groupby(entries, key=lambda entry: entry[0]):
-            yield round_, [exchange for _, exchange in own]
+        exchanges = self._traces[sender].exchanges([range(start * self.exchanges, stop * self.exchanges)])
+        for round_, own in groupby(exchanges, key=lambda exchange: exchange.tick // self.exchanges):
+            yield round_, list(own)
 
     def crossings(self, route: Route, round_: int) -> list[Crossing]:
         """One for each exchange of the round that the sender's file holds."""
@@ -108,43 +81,33 @@ class Timeline:
         return [self._crossing(route, exchange) for exchange in self._at_hand[route.sender]]
 
     def _crossing(self, route: Route, exchange: Exchange) -> Crossing:
-        data, channels = exchange[0][route.audience], self.headers[route.sender].channels
+        data, trace = exchange.frames[route.audience], self._traces[route.sender]
         if data not in self._decoded:
-            self._decoded[data] = _decoded(data, len(channels))
-        return Crossing(route, len(data), self._decoded[data], channels, _delays(route, exchange))
+            self._decoded[data] = trace.frame(data)
+        return Crossing(
+            route, len(data), self._decoded[data], trace.header.channels, exchange.delays(route.place)
+        )
 
     def losses(self, sender: int, start: int, stop: int) -> Iterator[tuple[int, Route]]:
         """The rounds in this range in which a frame of the sender was lost, and where."""
         for round_, exchanges in self._read(sender, start, stop):
             for exchange in exchanges:
-                for route in self.outgoing[sender] if exchange[1] else ():
-                    if not _delays(route, exchange) and not _is_empty(exchange[0][route.audience]):
+                for route in self.outgoing[sender] if exchange.fates else ():
+                    frame = exchange.frames[route.audience]
+                    if not exchange.delays(route.place) and not _is_empty(frame, self._traces[sender]):
                         yield round_, route
 
     def silences(self, sender: int, start: int, stop: int) -> Iterator[tuple[int, bool]]:
         """The rounds in this range in which the sender fell silent (True), or spoke again."""
         was_silent = False
         for round_, exchanges in self._read(sender, max(0, start - 1), stop):
-            frames = [frame for own, _ in exchanges for frame in own]
-            is_silent = bool(frames) and len(exchanges) == self.exchanges and all(map(_is_empty, frames))
+            empty = [_is_empty(frame, self._traces[sender]) for own in exchanges for frame in own.frames]
+            is_silent = bool(empty) and len(exchanges) == self.exchanges and all(empty)
             if is_silent != was_silent and round_ >= start:
                 yield round_, is_silent
             was_silent = is_silent
 
 
-def _delays(route: Route, exchange: Exchange) -> list[int]:
-    fates = exchange[1] or ()
-    return fates[route.place] if route.place < len(fates) else [0]
-
-
-def _is_empty(data: bytes) -> bool:
+def _is_empty(data: bytes, trace: AgentTrace) -> bool:
     """Only a frame that ends in msgpack's empty list can be one."""
-    return data.endswith(b"\x90") and (frame := _decoded(data, 0)) is not None and not frame.parts
-
-
-def _decoded(data: bytes, channels: int) -> Frame | None:
-    try:
-        frame = decode(data)
-    except MalformedFrame:
-        return None
-    return frame if all(0 <= part.channel < channels and len(part.numbers) for part in frame.parts) else None
+    return data.endswith(b"\x90") and (frame := trace.frame(data)) is not None and not frame.parts

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from ldpnet.store.timeline import routes_from
 from ldpnet.transport.header import TraceHeader
 from ldpnet.views.terminal.messages import symbol
 from ldpnet.views.terminal.scene import Link
@@ -14,7 +13,7 @@ def links_in_header(header: TraceHeader) -> list[Link]:
         for sender, weight in zip(senders, weights, strict=False):
             heard.setdefault(int(sender), []).append(f"{symbol(graph)} {weight:.3g}")
     incoming = [Link(True, sender, "  ".join(words)) for sender, words in sorted(heard.items())]
-    return incoming + [Link(False, route.receiver) for route, _ in routes_from(header)]
+    return incoming + [Link(False, receiver) for own in header.audiences for receiver in own.receivers]
 
 
 def links_among(edges: Iterable[Sequence[int]], agent: int) -> list[Link]:

@@ -40,7 +40,7 @@ class Playhead(Scene):
     has_messages = True
 
     def __init__(self, replay: Replay, path: Path, speed: float | None, start: int, stop: int | None) -> None:
-        self.timeline = Timeline(replay, path)
+        self.timeline = Timeline(replay)
         follower = Follower(replay.run) if replay.run else None
         update = follower.poll() if follower else None
         is_whole = (
