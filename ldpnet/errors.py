@@ -3,7 +3,13 @@
 import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
+
+# What ended an agent: a message too large for its frame, a θ that is not finite, an exception from its code,
+# the end of its stream, the death of its process, its silence, a round that took too long, or a link.
+Mishap = Literal[
+    "overflow", "not_finite", "exception", "stream_ended", "killed", "frozen", "slow_round", "unheard"
+]
 
 
 class InputError(ValueError):
@@ -40,12 +46,15 @@ class AgentError(RunError):
     """A failure of one agent, given by its index, in one round. It is `revealing` if a record may have
     caused it."""
 
-    def __init__(self, agent: int, round_: int, cause: str, revealing: bool = False) -> None:
+    def __init__(
+        self, agent: int, round_: int, cause: str, revealing: bool = False, mishap: Mishap = "exception"
+    ) -> None:
         super().__init__(f"agent number {agent} failed in round {round_}: {cause}")
         self.agent = agent
         self.round = round_
         self.cause = cause
         self.revealing = revealing
+        self.mishap = mishap
 
 
 def did_you_mean(word: object, choices: Iterable[object]) -> str:

@@ -200,7 +200,8 @@ class Group:
             disclosed &= release.senders
         if len(failing := np.argwhere(bad & disclosed[:, None])):
             place, row = divmod(failing[0, -2], len(self.plans))
-            raise AgentError(self.plans[row].index, self.round, OVERFLOW.format(bundle.names[place]))
+            cause = OVERFLOW.format(bundle.names[place])
+            raise AgentError(self.plans[row].index, self.round, cause, mishap="overflow")
         release.numbers[bad & ~disclosed[:, None]] = 0
 
     def hear(self, releases: Sequence[Release]) -> None:
@@ -251,7 +252,8 @@ class Group:
         if len(bad := np.argwhere(~np.isfinite(theta))):
             cause = "θ became NaN" if np.isnan(theta).any() else "overflow: θ became infinite"
             remedy = "check the gradient, or lower the step"
-            raise AgentError(self.plans[bad[0, -2]].index, self.round, f"{cause}; {remedy}", revealing=True)
+            agent = self.plans[bad[0, -2]].index
+            raise AgentError(agent, self.round, f"{cause}; {remedy}", revealing=True, mishap="not_finite")
 
     def sent(self, channel: str) -> Floats:
         """What the agents last released on this channel; before that, the variable itself."""

@@ -76,8 +76,10 @@ class Sources:
 
     def _failure(self, row: int, t: int, error: Exception) -> AgentError:
         index = self._plans[row].index
+        if isinstance(error, StreamEnded):
+            return AgentError(index, t, str(error), mishap="stream_ended")
         if isinstance(error, InputError):
-            return AgentError(index, t, str(error), revealing=not isinstance(error, StreamEnded))
+            return AgentError(index, t, str(error), revealing=True)
         return AgentError(index, t, f"its gradient raised {type(error).__name__}: {error}", revealing=True)
 
 

@@ -7,6 +7,7 @@ from typing import Literal, Self
 from ldpnet.accounting.guarantee import Loss
 from ldpnet.agents.plan import AgentPlan
 from ldpnet.agents.saved import SavedAgent
+from ldpnet.errors import Mishap
 from ldpnet.planning.monitoring import MonitorPlan, Reporting
 from ldpnet.store.folder import RunFolder
 from ldpnet.transport.header import TraceHeader
@@ -88,3 +89,4 @@ class Ending:
     exposed: Sequence[int] = ()
     pids: Sequence[int] = ()
     restarted: Sequence[int] = ()
+    mishap: Mishap | None = None

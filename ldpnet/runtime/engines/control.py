@@ -87,7 +87,7 @@ class Control:
         with contextlib.suppress(OSError):  # A full disk must not keep the failure from the supervisor.
             traceback.print_exception(error)
         if isinstance(error, AgentError):
-            self.say(Failed(self.round, error.cause, error.revealing, resumable=False))
+            self.say(Failed(self.round, error.cause, error.revealing, resumable=False, mishap=error.mishap))
         else:
             cause = (
                 str(error) if isinstance(error, RunError | OSError) else f"{type(error).__name__}: {error}"

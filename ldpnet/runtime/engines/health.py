@@ -88,13 +88,16 @@ class Vitals:
         """Why this process counts as stalled, if it does."""
         if now - self.heard_at > min(2.0, stall_timeout / 2) and self._is_working():
             self.heard_at = now  # A long call can hold the interpreter lock, and the heartbeat with it.
-        if now - self.heard_at > (START_SECONDS if self.phase == "unborn" else stall_timeout):
+        if self.is_silent(now, stall_timeout):
             return f"no sign of life for {now - self.heard_at:.0f} s"
         # The last beat before a long silent call may show any phase.
         busy = self.phase in ("starting", "computing") or self.cpu_seconds > 0
         if busy and self.phase != "finished" and now - self.moved_at > round_timeout:
             return f"one round took longer than runtime.round_timeout, {round_timeout:g} s"
         return None
+
+    def is_silent(self, now: float, stall_timeout: float) -> bool:
+        return now - self.heard_at > (START_SECONDS if self.phase == "unborn" else stall_timeout)
 
     def _is_working(self) -> bool:
         if not self.pid:

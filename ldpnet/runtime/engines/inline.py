@@ -63,7 +63,7 @@ def _run(sessions: Sequence[Session], stop: StopRequest) -> list[tuple[Summary, 
                 note_exposure(folder, error.agent)
             folder.output.write_text(traceback.format_exc(), encoding="utf-8")
         exposed = [error.agent] if error.revealing else []
-        ending = Ending("failed", error.cause, error.agent, error.round, exposed=exposed)
+        ending = Ending("failed", error.cause, error.agent, error.round, exposed=exposed, mishap=error.mishap)
     finally:
         loop.close()
     tell_monitors(loop.final_report())

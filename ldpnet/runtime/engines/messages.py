@@ -19,6 +19,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from ldpnet.errors import Mishap
 from ldpnet.runtime.session import Ending
 from ldpnet.transport.records import pack, unpack
 
@@ -111,6 +112,7 @@ class Failed:
     cause: str
     revealing: bool
     resumable: bool
+    mishap: Mishap | None = None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 
+from ldpnet.errors import Mishap
 from ldpnet.runtime.engines.children import Child, Children
 from ldpnet.runtime.engines.commission import Commission
 from ldpnet.runtime.engines.exposure import note_exposure
@@ -185,8 +186,8 @@ class Supervision:
                 child.begun = begun
             case Done(rounds, reports):
                 child.finished_rounds, child.vitals.reports = rounds, reports
-            case Failed(round_, cause, revealing, resumable):
-                self._fail(child, "failed", cause, round_, resumable)
+            case Failed(round_, cause, revealing, resumable, mishap):
+                self._fail(child, "failed", cause, mishap, round_, resumable)
                 if child is self._monitor:
                     child.kill()
                 elif revealing:
@@ -209,7 +210,7 @@ class Supervision:
         if wanted and child is not self._monitor and child.restarts < MOST_RESTARTS:
             self._restart(child, cause)
         else:
-            self._fail(child, "died", cause)
+            self._fail(child, "died", cause, "killed")
 
     def _examine(self) -> None:
         commission = self._commission
@@ -220,7 +221,8 @@ class Supervision:
                 continue
             limit = float("inf") if child is self._monitor else commission.round_timeout
             if cause := child.vitals.stall(self._clock.now, commission.stall_timeout * self._slack, limit):
-                self._fail(child, "stalled", cause)
+                is_silent = child.vitals.is_silent(self._clock.now, commission.stall_timeout * self._slack)
+                self._fail(child, "stalled", cause, "frozen" if is_silent else "slow_round")
                 child.kill()
             elif child is not self._monitor and child.vitals.became_slow(self._clock.now):
                 commission.folder.log(
@@ -240,7 +242,7 @@ class Supervision:
         for gap in self._repairs.due(agents, self._monitor.vitals, now):
             self._repair(gap)
         if stuck := deadlock(agents, now, self._link_timeout, self._slack):
-            self._fail(self._agents[stuck[0]], "stalled", stuck[1])
+            self._fail(self._agents[stuck[0]], "stalled", stuck[1], "unheard")
 
     def _repair(self, gap: Gap) -> None:
         sender = self._agents[gap.sender]
@@ -253,7 +255,7 @@ class Supervision:
         elif gap.waited <= 2 * self._link_timeout:
             sender.order(ResendReports(address))
         else:
-            self._fail(sender, "stalled", "its reports do not reach the monitor")
+            self._fail(sender, "stalled", "its reports do not reach the monitor", "unheard")
             sender.kill()
         if not self._has_repaired:
             self._has_repaired = True
@@ -261,11 +263,19 @@ class Supervision:
             self._commission.folder.log("info", message, event="resent")
 
     def _fail(
-        self, child: Child, verb: str, cause: str, round_: int | None = None, resumable: bool = True
+        self,
+        child: Child,
+        verb: str,
+        cause: str,
+        mishap: Mishap | None,
+        round_: int | None = None,
+        resumable: bool = True,
     ) -> None:
         if child is self._monitor:
             ending = Ending("failed", f"the monitor {verb}: {cause}")
             self.monitor_failure = ending.cause
         else:
-            ending = Ending("failed", cause, self._agents.index(child), round_, verb, resumable)
+            ending = Ending(
+                "failed", cause, self._agents.index(child), round_, verb, resumable, mishap=mishap
+            )
         self._failure = self._failure or ending
