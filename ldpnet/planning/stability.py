@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from ldpnet.agents.algorithms.base import Algorithm, Position, Round
+from ldpnet.agents.algorithms.base import Algorithm, Channel, Position, Round
 from ldpnet.arrays import Floats
 from ldpnet.assumptions import is_built_in
 from ldpnet.schedules import PowerLaw, Schedule
@@ -22,7 +24,10 @@ MOST_GRADIENTS = 400_000
 
 @dataclass(frozen=True)
 class Parabolas:
-    """A run in which every agent's loss is a parabola of its `curvature`."""
+    """A run in which every agent's loss is a parabola of its `curvature`.
+
+    Each of the `lags` is a sender, a receiver and the rounds by which that link is always late.
+    """
 
     algorithm: Algorithm
     network: Network
@@ -30,6 +35,7 @@ class Parabolas:
     step: Schedule
     curvature: tuple[float, ...]
     rounds: int
+    lags: tuple[tuple[int, int, int], ...] = ()
 
     def growth(self, enough: float = np.inf) -> float:
         """The factor by which an error in θ grows at its peak, or the first that is more than `enough`."""
@@ -46,6 +52,31 @@ class Parabolas:
         return None
 
 
+class _LateMixing:
+    """One channel's weighted sums, over links of which some are late."""
+
+    def __init__(self, weights: sparse.csr_array, lags: tuple[tuple[int, int, int], ...]) -> None:
+        self._edges, late = weights.tocoo(), {(sender, receiver): lag for sender, receiver, lag in lags}
+        ends = zip(self._edges.col.tolist(), self._edges.row.tolist(), strict=True)
+        self._lags = np.array([late.get(edge, 0) for edge in ends], int)
+        self._sent = np.zeros((1 + self._lags.max(initial=0), weights.shape[0]))
+        self._round = -1
+
+    def __matmul__(self, values: Floats) -> Floats:
+        edges, depth = self._edges, len(self._sent)
+        self._round += 1
+        self._sent[self._round % depth] = values[:, 0]
+        heard = self._sent[(self._round - self._lags) % depth, edges.col]
+        return np.asarray(np.bincount(edges.row, edges.data * heard, len(values)), float)[:, None]
+
+
+def _mixing(trial: Parabolas, channel: Channel) -> Any:
+    matrix = trial.network.theta if channel.graph == "theta" else trial.network.psi
+    if trial.lags:
+        return _LateMixing(matrix, trial.lags)
+    return matrix.toarray() if trial.network.size <= 128 else matrix
+
+
 def _growth(trial: Parabolas, enough: float) -> float:
     """Runs the update itself on one coordinate, until the error is falling for good."""
     algorithm, network, gains, step = trial.algorithm, trial.network, trial.gains, trial.step
@@ -53,16 +84,18 @@ def _growth(trial: Parabolas, enough: float) -> float:
     if algorithm.hears_each:
         return 1.0  # Such rules are not linear, so one parabola says nothing about them.
     size = network.size
-    weights = {"theta": network.theta, "psi": network.psi}
-    weights = {graph: matrix.toarray() if size <= 128 else matrix for graph, matrix in weights.items()}
     channels = algorithm.channels(1, size, gain_rounds=0)  # The gains are known, so nothing estimates them.
+    weights = [(channel, _mixing(trial, channel)) for channel in channels]
     position = Position(np.arange(size), size, network.r[:, None], network.c[:, None], network.hub)
     signs = np.random.default_rng(0).choice([-1.0, 1.0], size) * np.linspace(0.5, 1, size)
     state = algorithm.start(signs[:, None], position)
     peak = previous = 1.0
     last = min(trial.rounds, MOST_ROUNDS, max(2 * CHUNK, MOST_WORK // (network.theta.nnz + network.psi.nnz)))
     last = min(last, max(1, MOST_GRADIENTS // max(1, algorithm.gradient_calls)))
-    may_stop = max(2 * CHUNK, gains[0].constant_from or 0, 4 * size) if isinstance(step, PowerLaw) else last
+    echoes = 10 * max((lag for *_, lag in trial.lags), default=0)
+    may_stop = (
+        max(2 * CHUNK, gains[0].constant_from or 0, 4 * size, echoes) if isinstance(step, PowerLaw) else last
+    )
 
     def gradient(theta: Floats) -> Floats:
         return curvature * theta
@@ -77,9 +110,7 @@ def _growth(trial: Parabolas, enough: float) -> float:
             table = np.array([values[gain] for gain in gains]).T[:, :, None]
             for t, length, gain in zip(range(*span), step.values(*span), table, strict=True):
                 for exchange in range(algorithm.exchanges):
-                    mixed = {
-                        c.name: weights[c.graph] @ state[c.name] for c in channels if c.is_open(t, exchange)
-                    }
+                    mixed = {c.name: own @ state[c.name] for c, own in weights if c.is_open(t, exchange)}
                     inputs = Round(length, gain, state.__getitem__, mixed, gradient, t, exchange, loss=loss)
                     state = algorithm.update(state, position, inputs)[0]
                 path.append(state["theta"])

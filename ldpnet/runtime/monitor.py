@@ -11,6 +11,7 @@ from ldpnet.arrays import Array, Floats
 from ldpnet.models.metrics import STANDARD, Metric, Moment
 from ldpnet.models.objective import Objective
 from ldpnet.runtime.accountant import Accountant, Worked
+from ldpnet.runtime.diagnosis.verdict import with_diagnosis
 from ldpnet.runtime.divergence import find_divergence
 from ldpnet.runtime.export import export_models, scores_of
 from ldpnet.runtime.session import Ending, Session
@@ -172,8 +173,7 @@ class Monitor:
 
     def _with_divergence(self, summary: Summary, latest: Snapshot) -> Summary:
         assert self._evaluation is not None
-        if diverged := find_divergence(self._plan, latest.vectors["theta"], self._evaluation, self.recorder):
-            self._warn(str(diverged))
+        diverged = find_divergence(self._plan, latest.vectors["theta"], self._evaluation, self.recorder)
         return replace(summary, diverged=diverged)
 
     def finish(self, ending: Ending) -> Summary:
@@ -197,5 +197,6 @@ class Monitor:
                 summary = self._with_milestones(self._with_traffic(summary, latest))
                 exact, shared, export = export_models(self._plan, latest, summary)
                 summary = self._with_divergence(replace(summary, export=export), latest)
+            summary = with_diagnosis(summary, self._plan, ending, self._evaluation, self.recorder)
         self.recorder.finish(summary, exact, shared)
         return summary

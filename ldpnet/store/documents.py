@@ -14,6 +14,7 @@ from ldpnet.arrays import AgentName
 from ldpnet.assumptions import Caveat, CaveatKind
 from ldpnet.errors import InputError
 from ldpnet.planning.outlook import AgentForecast, Forecast, ModelCard
+from ldpnet.store.diagnosis import Diagnosis
 from ldpnet.store.divergence import Divergence
 from ldpnet.store.files import FORMAT, Json, plain, read_json
 from ldpnet.store.folder import RunFolder
@@ -198,6 +199,7 @@ class Summary(Scores):
     failed_round: int | None = None
     resumable: bool = False
     diverged: Divergence | None = None
+    diagnosis: Diagnosis | None = None
     rounds: int
     seconds: float = 0.0
     rounds_per_second: float | None = None
@@ -215,6 +217,12 @@ class Summary(Scores):
     run: str | None = None
     attempt: int = 0
     files: dict[str, Seal] = field(default_factory=dict)
+
+    @property
+    def troubles(self) -> list[Divergence | Diagnosis]:
+        """What to warn of. A diagnosis that tells of the growth takes the place of `diverged`."""
+        is_told = self.diagnosis is not None and self.diagnosis.change is not None
+        return [own for own in (None if is_told else self.diverged, self.diagnosis) if own]
 
     def as_json(self) -> Json:
         return {"format": FORMAT, "status": self.status, **_conditions(self.guarantee), **plain(self)}

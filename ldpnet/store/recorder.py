@@ -24,14 +24,17 @@ class Recorder:
 
     def __init__(self) -> None:
         self.unwritten: list[Evaluation] = []
+        # The run's very first evaluation, also after a resumption.
+        self.first: Evaluation | None = None
 
     def begin(self, plan: MonitorPlan, first_round: int, optimum: Floats | None) -> None:
         """What there is of the rounds from `first_round` on is dropped."""
 
-    def log(self, level: str, message: str) -> None:
+    def log(self, level: str, message: str, **fields: object) -> None:
         pass
 
     def add(self, evaluations: Sequence[Evaluation]) -> None:
+        self.first = self.first or evaluations[0]
         self.unwritten += evaluations
 
     def evaluations(self, agents: int) -> list[Evaluation]:
@@ -62,13 +65,15 @@ class FolderRecorder(Recorder):
     def begin(self, plan: MonitorPlan, first_round: int, optimum: Floats | None) -> None:
         names, folder = [agent.name for agent in plan.agents], self._folder
         self._metrics = MetricsWriter(folder.metrics, names, plan.added_metrics, first_round)
+        self.first = next(iter(self._metrics.kept), None)
         self._marks = deque((own.mark for own in self._metrics.kept), maxlen=2)
         self._states = StatesWriter(folder, len(names), optimum, first_round if plan.reporting.history else 0)
 
-    def log(self, level: str, message: str) -> None:
-        self._folder.log(level, message)
+    def log(self, level: str, message: str, **fields: object) -> None:
+        self._folder.log(level, message, **fields)
 
     def add(self, evaluations: Sequence[Evaluation]) -> None:
+        self.first = self.first or evaluations[0]
         self._metrics.write(evaluations)
         self._marks.extend(own.mark for own in evaluations[-2:])
 

@@ -149,6 +149,8 @@ def summary_headline(summary: Summary) -> Text:
     facts = [f"{summary.status.capitalize()} after {summary.rounds:,} rounds"]
     if summary.diverged:
         facts.append("but DIVERGED" if summary.status == "complete" else "and DIVERGED")
+    elif summary.diagnosis and summary.status == "complete":
+        facts.append(f"but {summary.diagnosis.symptom.upper()}")
     if summary.rounds_per_second:
         facts.append(f"{summary.rounds_per_second:,.0f} rounds/s")
     if summary.bits_per_coordinate:
@@ -157,7 +159,7 @@ def summary_headline(summary: Summary) -> Text:
         facts[-1] += f" (entropy {entropy:.3g})"
     if summary.malformed_frames:
         facts.append(f"{summary.malformed_frames:,} malformed frames dropped")
-    is_sound = summary.status == "complete" and not summary.diverged
+    is_sound = summary.status == "complete" and not summary.troubles
     return Text(", ".join(facts) + ".", "bold" if is_sound else "bold red")
 
 
@@ -167,8 +169,8 @@ def summary_error(summary: Summary) -> Iterator[Text]:
 
 
 def summary_words(summary: Summary) -> Iterator[Text]:
-    if summary.diverged:
-        yield Text(f"Warning: {summary.diverged}.", "bold red")
+    for trouble in summary.troubles:
+        yield Text(text.safe(f"Warning: {trouble}."), "bold red")
     if summary.heterogeneity is not None:
         yield Text(f"Heterogeneity: ζ² reached {text.number(summary.heterogeneity)} at the points evaluated.")
     if summary.rounds_to_gap is not None:
