@@ -75,6 +75,7 @@ def test_a_link_that_stays_down_ends_the_run_with_a_name(tmp_path, link, message
         status, errors, summary = run.finish()
     assert (status, summary["status"], summary["resumable"]) == (1, "failed", True)
     assert re.search(message, errors)
+    assert summary["diagnosis"]["cause"] == "unheard"
     assert_delta_covers_the_trace(run.out)
     assert ending(ldpnet.resume(run.out).folder) == ending(
         ldpnet.run(PLAIN, engine="inline", out=tmp_path / "clean").folder

@@ -35,6 +35,8 @@ def test_a_lost_agent_is_named_and_results_stay(tmp_path, sent, verb):
     assert (status, summary["status"], summary["failed_agent"]) == (1, "failed", 2)
     assert re.search(rf"agent 2 {verb} in round {traced_rounds(run.out)[2] - 1}:", errors)
     assert summary["rounds"] > 0
+    found, cause = summary["diagnosis"], "killed" if verb == "died" else "frozen"
+    assert (found["cause"], found["agent"], found["round"]) == (cause, 2, summary["failed_round"])
     assert ldpnet.verify(run.out).ok
     assert_delta_covers_the_trace(run.out)
     run.assert_nothing_left()
@@ -143,6 +145,8 @@ def test_bad_numbers_name_agent_and_round(engine, trouble, expected):
     with pytest.raises(ldpnet.RunError, match=f"agent 3 failed in {expected}") as failure:
         run_with_trouble(trouble, engine=engine)
     assert failure.value.result.rounds[-1] >= 5
+    found = failure.value.result.summary["diagnosis"]
+    assert (found["agent"], found["cause"]) == (3, "exception" if "raised" in expected else "unknown")
 
 
 def hold_the_interpreter():
@@ -161,8 +165,9 @@ def test_a_slow_gradient_is_no_failure(slowness):
 
 
 def test_a_gradient_that_hangs_meets_the_round_timeout():
-    with pytest.raises(ldpnet.RunError, match=r"agent 3 stalled in round 5: .*round_timeout"):
+    with pytest.raises(ldpnet.RunError, match=r"agent 3 stalled in round 5: .*round_timeout") as failure:
         run_with_trouble(lambda: time.sleep(600), runtime={"round_timeout": 2})
+    assert failure.value.result.summary["diagnosis"]["key"] == "runtime.round_timeout"
 
 
 def test_a_lost_frame_is_told_from_waiting_on_a_slow_agent():
