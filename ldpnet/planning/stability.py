@@ -88,6 +88,8 @@ def _growth(trial: Parabolas, enough: float) -> float:
     weights = [(channel, _mixing(trial, channel)) for channel in channels]
     position = Position(np.arange(size), size, network.r[:, None], network.c[:, None], network.hub)
     signs = np.random.default_rng(0).choice([-1.0, 1.0], size) * np.linspace(0.5, 1, size)
+    if trial.lags:  # Delay unsettles the error that all agents share, and these signs may sum to none.
+        signs = (signs + 1) / 2
     state = algorithm.start(signs[:, None], position)
     peak = previous = 1.0
     last = min(trial.rounds, MOST_ROUNDS, max(2 * CHUNK, MOST_WORK // (network.theta.nnz + network.psi.nnz)))

@@ -41,8 +41,8 @@ RESUME = "`ldpnet resume` goes on from the last checkpoint"
 CAUSES: dict[Cause, Words] = {
     "step": Words(
         "a step too long",
-        "a step of {step:.3g} at a gain of {gain:.3g} is unstable where the loss has a curvature of "
-        "{curvature:.3g}",
+        "a step of {step:.3g} at a gain of {gain:.3g} is unstable on this graph, where the loss has a "
+        "curvature of {curvature:.3g}",
         "lower {key}",
     ),
     "gain": Words(
@@ -52,9 +52,9 @@ CAUSES: dict[Cause, Words] = {
     ),
     "delay": Words(
         "delay",
-        "what agent {peer} sends is used about {lag:,.0f} rounds late, too late for a step of {step:.3g} "
-        "over {rounds:,.0f} rounds",
-        "lower {key}",
+        "what agent {peer} sends lags by about {lag:,.0f} of the {rounds:,.0f} rounds, too much for a step "
+        "of {step:.3g}",
+        "lower {key}, or give the run a shorter step and more rounds",
     ),
     "lost_messages": Words(
         "missing messages",
@@ -83,12 +83,12 @@ CAUSES: dict[Cause, Words] = {
     ),
     "grid": Words(
         "a grid too coarse",
-        "rounding to a grid of {scale:.3g} at agent {peer} is enough to add about {excess:.2g} to the loss",
+        "agent {peer} rounds to a grid of {scale:.3g}, which would add roughly {excess:.2g} to the loss",
         "lower {key}",
     ),
     "noise": Words(
         "noise",
-        "a deviation of {scale:.3g} at agent {peer} is enough to add about {excess:.2g} to the loss",
+        "agent {peer} draws noise of scale {scale:.3g}, which would add roughly {excess:.2g} to the loss",
         "lower {key}",
     ),
     "fading_step": Words(
@@ -98,10 +98,10 @@ CAUSES: dict[Cause, Words] = {
     ),
     "fine_grid": Words(
         "a grid too fine",
-        "2^40 steps of {scale:.3g} reach only {reach:.3g}, and the data call for values near {size:.3g}",
+        "2^40 steps of {scale:.3g} reach only {reach:.3g}, and data and noise call for about {size:.3g}",
         "raise {key}",
     ),
-    "exception": Words("the agent's own code or records", "", "private/output.txt has the traceback"),
+    "exception": Words("the agent's own code or records", "", "see the traceback in private/output.txt"),
     "stream_ended": Words("a stream shorter than the run", "", "lower {key}, or supply more records"),
     "killed": Words(
         "a process ended from outside or crashed, as when memory runs out",
@@ -191,6 +191,8 @@ class Diagnosis:
         return f"the trouble began {when}, {where}"
 
     def _cause(self) -> str:
+        if self.cause == "unknown" and self.symptom == "failed":
+            return "beyond the error itself, the cause is unknown"
         if self.cause == "unknown":
             return "the cause is unknown: none of those that ldpnet looks for fits"
         words = CAUSES[self.cause]

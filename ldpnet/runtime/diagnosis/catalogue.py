@@ -21,10 +21,11 @@ LASTING: tuple[Judge, ...] = (
     neighbours.absent_agent,
     neighbours.dead_link,
     neighbours.spent_budget,
+    neighbours.lost_messages,
     steps.fading_step,
 )
 NOISY: tuple[Judge, ...] = (noise.noisy_gradients, noise.noisy_messages)
-ALL: tuple[Judge, ...] = (*EXPLOSIVE, *LASTING, *NOISY)
+ALL: tuple[Judge, ...] = tuple(dict.fromkeys((*EXPLOSIVE, *LASTING, *NOISY)))
 
 
 def findings(case: Case, judges: tuple[Judge, ...]) -> list[Finding]:

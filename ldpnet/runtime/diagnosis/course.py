@@ -96,8 +96,11 @@ class Course:
         above = self.means > min(2 * self.start, (self.start + self.end) / 2)
         above[0], above[-1] = False, True
         place = int(np.flatnonzero(~above)[-1] + 1 if for_good else above.argmax())
-        while place > 1 and self.means[place - 1] > self.means[place - 2]:
-            place -= 1
+        foot = place - 1
+        while foot and self.means[foot - 1] < self.means[foot]:
+            foot -= 1
+        # A sound run drifts too, so the climb counts from where it has doubled.
+        place = next((own for own in range(foot + 1, place) if self.means[own] > 2 * self.means[foot]), place)
         return self._onset(place, self.values[place])
 
     def standstill(self) -> Onset:

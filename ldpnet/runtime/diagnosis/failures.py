@@ -21,13 +21,14 @@ def fine_grid(case: Case) -> Finding | None:
     """A frame holds 2^40 grid steps, which on a fine enough grid is less than a sound θ."""
     if case.ending.mishap != "overflow" or case.ending.culprit is None:
         return None
-    grid, size = case.plan.agents[case.ending.culprit].grid, case.plan.magnitudes.theta
+    grid, sound = case.plan.agents[case.ending.culprit].grid, case.plan.magnitudes
+    size = max(sound.theta, sound.noise)
     if grid is None:
         return None
     scale = float(grid.values(case.rounds, case.rounds + 1)[0])
     if scale * LARGEST_INTEGER > HEADROOM * size:
         return None
     figures = {"scale": scale, "reach": scale * LARGEST_INTEGER, "size": size}
-    if grid.initial * LARGEST_INTEGER > HEADROOM * size:
+    if grid.initial * LARGEST_INTEGER > HEADROOM * size:  # It began coarse enough, and has shrunk since.
         return Finding("fine_grid", "mechanism.grid.offset", figures)
     return Finding("fine_grid", "mechanism.grid.initial", figures, suggested=float(f"{size * 1e-6:.1g}"))

@@ -5,7 +5,7 @@ direction of curvature h, and that adds h/2 times as much to the loss. This is r
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ldpnet.runtime.diagnosis.case import Case, Finding
 from ldpnet.runtime.diagnosis.symptoms import notable_above
 
 # The shares of what is to be explained that make noise a suspect, and the likely cause.
-SUSPECT, ENOUGH = 0.02, 0.3
+SUSPECT, ENOUGH = 0.05, 0.3
 # Of a run's rounds, the last so many are summed.
 MOST_ROUNDS = 100_000
 # Shares of the largest curvature: the flat directions are the ones that gather noise.
@@ -24,18 +24,22 @@ FLATNESS = (1.0, 0.1, 0.01)
 
 @dataclass(frozen=True)
 class Spread:
-    """The `excess` of loss that one kind of noise leaves. It is largest, at that `scale`, at `agent`."""
+    """The `excess` of loss that one kind of noise leaves. It is largest, at that `scale`, at `agent`.
+
+    An update rule at the edge of stability forgets nothing, and then the excess is nearer to `undamped`.
+    """
 
     agent: AgentPlan
     scale: float
     excess: float
+    undamped: float
 
 
 def _span(case: Case) -> tuple[int, int]:
     return max(0, case.rounds - MOST_ROUNDS), max(1, case.rounds)
 
 
-def _excess(case: Case, deviations: Floats) -> float:
+def _spread(case: Case, agent: AgentPlan, scale: float, deviations: Floats) -> Spread:
     steps, agents = case.first.step.values(*_span(case)), len(case.plan.agents)
     later = (steps.sum() - steps.cumsum()) * case.first.algorithm.gradient_calls
     steepest = 1.0 if case.curvatures is None else float(case.curvatures.mean())
@@ -44,7 +48,9 @@ def _excess(case: Case, deviations: Floats) -> float:
     lasting = (
         max(h * float(variances @ np.exp(-2 * h * later)) for h in steepest * np.array(FLATNESS)) / agents
     )
-    return float(len(case.first.start) / 2 * (lasting + steepest * variances[-1] / 2))
+    excess, undamped = lasting + steepest * variances[-1] / 2, steepest * variances.sum()
+    half = len(case.first.start) / 2
+    return Spread(agent, scale, float(half * excess), float(half * undamped))
 
 
 def _gains(case: Case, gained: bool) -> Floats | float:
@@ -66,7 +72,7 @@ def message_spread(case: Case, gained: bool = True) -> Spread | None:
     # The gain multiplies what is heard of ψ.
     psi = mechanism.grid_scale("psi") * _gains(case, gained) if "psi" in agent.disclosed else 0.0
     share = max(own.r for own in case.plan.agents)
-    return Spread(agent, noise or grid.initial, _excess(case, in_grids * grids * np.hypot(share, psi / 2)))
+    return _spread(case, agent, noise or grid.initial, in_grids * grids * np.hypot(share, psi / 2))
 
 
 def _record_noise(agent: AgentPlan, epsilon: float) -> float:
@@ -86,7 +92,7 @@ def gradient_spread(case: Case, gained: bool = True) -> Spread | None:
     epsilon, span = agent.mechanism.epsilon_per_use(agent), _span(case)
     scale = _record_noise(agent, epsilon) if epsilon else noise.initial
     each_round = scale / noise.initial * noise.values(*span) * agent.step.values(*span) * _gains(case, gained)
-    return Spread(agent, scale, _excess(case, each_round * math.sqrt(agent.algorithm.gradient_calls)))
+    return _spread(case, agent, scale, each_round * math.sqrt(agent.algorithm.gradient_calls))
 
 
 def explains(case: Case, spread: Spread | None, share: float = ENOUGH) -> bool:
@@ -94,6 +100,12 @@ def explains(case: Case, spread: Spread | None, share: float = ENOUGH) -> bool:
     if spread is None or case.course is None or case.symptom in ("diverged", "failed"):
         return False
     return spread.excess >= share * case.course.level
+
+
+def _is_suspect(case: Case, spread: Spread) -> bool:
+    if case.symptom == "worsened":
+        return explains(case, replace(spread, excess=max(spread.excess, spread.undamped)), SUSPECT)
+    return explains(case, spread, SUSPECT)
 
 
 def _target_key(case: Case, agent: AgentPlan) -> str | None:
@@ -112,7 +124,7 @@ def _bearable(case: Case, spread: Spread) -> float:
 
 def noisy_messages(case: Case) -> Finding | None:
     spread = message_spread(case)
-    if spread is None or not explains(case, spread, SUSPECT):
+    if spread is None or not _is_suspect(case, spread):
         return None
     agent = spread.agent
     # Beside noise on the gradient, the grid only saves bits and no target sets it.
@@ -130,7 +142,7 @@ def noisy_messages(case: Case) -> Finding | None:
 
 def noisy_gradients(case: Case) -> Finding | None:
     spread = gradient_spread(case)
-    if spread is None or not explains(case, spread, SUSPECT):
+    if spread is None or not _is_suspect(case, spread):
         return None
     agent, key, suggested = spread.agent, _target_key(case, spread.agent), None
     if key is None and agent.mechanism.epsilon_per_use(agent):

@@ -13,17 +13,20 @@ from ldpnet.topology.faults import Link
 if TYPE_CHECKING:
     from ldpnet.planning.stability import Parabolas
 
-UNSTABLE_GROWTH = 30.0
+# Errors that grow so much in the trial make its step a suspect, and the likely cause.
+RESTLESS_GROWTH, UNSTABLE_GROWTH = 3.0, 30.0
 # The gain that a balanced graph needs is 1.
 LARGE_GAIN = 10
 # A message that is late by this share of the run crosses its link too few times to bring agreement.
 LONG_LAG = 0.05
+# The trial keeps every message for this long.
+LONGEST_LAG = 1000
 FADED_SHARE = 0.1
 SHORT_REACH, AMPLE_REACH = 3.0, 100.0
 
 
-def _is_unstable(trial: "Parabolas") -> bool:
-    return trial.growth(UNSTABLE_GROWTH) > UNSTABLE_GROWTH
+def _is_unstable(trial: "Parabolas", growth: float = UNSTABLE_GROWTH) -> bool:
+    return trial.growth(UNSTABLE_GROWTH) > growth
 
 
 def _is_exact(case: Case) -> bool:
@@ -32,17 +35,22 @@ def _is_exact(case: Case) -> bool:
     return first.model.quadratic and first.model.clip is None and not first.mechanism.limits_records
 
 
+def _has_large_gain(case: Case) -> bool:
+    """One that a setting can take away."""
+    largest = max(agent.gain.largest for agent in case.plan.agents)
+    return case.first.algorithm.plain_gain is not None and largest > LARGE_GAIN
+
+
 def large_gain(case: Case) -> Finding | None:
-    worst, trial = max(case.plan.agents, key=lambda agent: agent.gain.largest), trial_of(case)
-    if not case.first.algorithm.plain_gain or worst.gain.largest <= LARGE_GAIN:
+    if not _has_large_gain(case):
         return None
-    spreads = message_spread, gradient_spread
-    is_enough = any(
-        explains(case, own(case, True)) and not explains(case, own(case, False)) for own in spreads
+    worst, trial = max(case.plan.agents, key=lambda agent: agent.gain.largest), trial_of(case)
+    swamps = any(
+        explains(case, spread(case, gained=True)) and not explains(case, spread(case, gained=False))
+        for spread in (message_spread, gradient_spread)
     )
-    if trial and _is_unstable(trial):
-        is_enough = not _is_unstable(replace(trial, gains=(PowerLaw(1.0),) * len(trial.gains)))
     figures = {"gain": worst.gain.largest, "step": case.first.step.largest}
+    is_enough = swamps or (trial is not None and _is_unstable(trial))
     return Finding("gain", "algorithm.eigenvector", figures, is_enough, peer=worst.index)
 
 
@@ -50,20 +58,18 @@ def long_step(case: Case) -> Finding | None:
     if case.curvatures is None:
         return None
     step, curvature, trial = case.first.step.largest, float(case.curvatures.max()), trial_of(case)
-    # Without a trial: past 2, plain gradient descent is unstable.
-    if not (_is_unstable(trial) if trial else step * curvature > 2):
-        return None
     gain = max(agent.gain.largest for agent in case.plan.agents)
-    suggested = trial.bearable_step() if trial else float(f"{0.5 / curvature:.2g}")
-    if suggested and suggested * curvature * gain > 1:  # At the edge of stability, errors hardly shrink.
-        suggested /= 2
-    return Finding(
-        "step",
-        case.step_key("initial"),
-        {"step": step, "gain": gain, "curvature": curvature},
-        sure=_is_exact(case),
-        suggested=None if case.first.algorithm.phases else suggested,
-    )
+    if trial and _has_large_gain(case):  # That is a cause of its own, so the step is judged without it.
+        trial, gain = replace(trial, gains=(PowerLaw(1.0),) * len(trial.gains)), 1.0
+    # Without a trial: past 2, plain gradient descent is unstable.
+    if not (_is_unstable(trial, RESTLESS_GROWTH) if trial else step * curvature > 2):
+        return None
+    edge = replace(trial, lags=_lags(case)).bearable_step() if trial else 1 / curvature
+    # At the edge of stability errors hardly shrink, so half of it is advised.
+    suggested = float(f"{edge / 2:.2g}") if edge and not case.first.algorithm.phases else None
+    figures = {"step": step, "gain": gain, "curvature": curvature}
+    is_enough = _is_exact(case) and (trial is None or _is_unstable(trial))
+    return Finding("step", case.step_key("initial"), figures, is_enough, suggested)
 
 
 def _lag(link: Link) -> int:
@@ -82,18 +88,24 @@ def _lag_key(case: Case, link: Link) -> str:
     return case.fault_key(link, option)
 
 
+def _lags(case: Case) -> tuple[tuple[int, int, int], ...]:
+    late = (link for link in case.faulty_links if _lag(link))
+    return tuple((link.sender, link.receiver, min(_lag(link), case.rounds, LONGEST_LAG)) for link in late)
+
+
 def delay(case: Case) -> Finding | None:
-    late = [link for link in case.faulty_links if _lag(link)]
-    if not late or not case.first.algorithm.bears_stale:
+    lags = _lags(case)
+    if not lags or not case.first.algorithm.bears_stale:
         return None
-    worst, prompt = max(late, key=_lag), trial_of(case)
-    lags = tuple((link.sender, link.receiver, min(_lag(link), case.rounds)) for link in late)
-    unsettles = bool(prompt and _is_unstable(replace(prompt, lags=lags)) and not _is_unstable(prompt))
+    worst, prompt = max(case.faulty_links, key=_lag), trial_of(case)
+    # If errors grow even without delay, the step is to blame.
+    growth = replace(prompt, lags=lags).growth(UNSTABLE_GROWTH) if prompt and not _is_unstable(prompt) else 1
     starves = case.symptom == "stalled" and _lag(worst) >= LONG_LAG * case.rounds
-    if not unsettles and not starves:
+    if not starves and growth <= RESTLESS_GROWTH:
         return None
     figures = {"lag": _lag(worst), "step": case.first.step.largest, "rounds": case.rounds}
-    return Finding("delay", _lag_key(case, worst), figures, unsettles and _is_exact(case), peer=worst.sender)
+    is_enough = growth > UNSTABLE_GROWTH and _is_exact(case)
+    return Finding("delay", _lag_key(case, worst), figures, is_enough, peer=worst.sender)
 
 
 def _late_share(case: Case) -> float:

@@ -27,7 +27,7 @@ def trial_of(case: Case) -> "Parabolas | None":
     theta, psi = (sparse.csr_array(_rows(case, graph), (len(agents),) * 2) for graph in ("theta", "psi"))
     network = Network(names, theta, psi, [], [], [], case.first.hub)
     gains, curvatures = tuple(agent.gain for agent in agents), tuple(case.curvatures.tolist())
-    return Parabolas(algorithm, network, gains, case.first.step, curvatures, max(1, case.rounds))
+    return Parabolas(algorithm, network, gains, case.first.step, curvatures, case.first.rounds)
 
 
 def _rows(case: Case, graph: str) -> tuple[Floats, Ints, Ints]:
