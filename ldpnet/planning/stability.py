@@ -39,9 +39,16 @@ class Parabolas:
 
     def growth(self, enough: float = np.inf) -> float:
         """The factor by which an error in θ grows at its peak, or the first that is more than `enough`."""
+        return self._errors(enough)[0]
+
+    def remnant(self, enough: float = np.inf) -> float:
+        """The share of that error which is left in the last rounds tried."""
+        return self._errors(enough)[1]
+
+    def _errors(self, enough: float) -> tuple[float, float]:
         # The seeds of a sweep ask the same. Code from outside may hold anything, so it is not remembered.
         remembered = is_built_in(self.algorithm, *self.algorithm.phases)
-        return _remembered_growth(self, enough) if remembered else _growth(self, enough)
+        return _remembered_errors(self, enough) if remembered else _errors(self, enough)
 
     def bearable_step(self) -> float | None:
         """The first of `step.initial`, its half, its quarter, ... under which errors hardly grow."""
@@ -77,12 +84,12 @@ def _mixing(trial: Parabolas, channel: Channel) -> Any:
     return matrix.toarray() if trial.network.size <= 128 else matrix
 
 
-def _growth(trial: Parabolas, enough: float) -> float:
-    """Runs the update itself on one coordinate, until the error is falling for good."""
+def _errors(trial: Parabolas, enough: float) -> tuple[float, float]:
+    """Runs the update itself on one coordinate, until the error is falling for good: its peak and end."""
     algorithm, network, gains, step = trial.algorithm, trial.network, trial.gains, trial.step
     curvature: Floats = np.array(trial.curvature)[:, None]
     if algorithm.hears_each:
-        return 1.0  # Such rules are not linear, so one parabola says nothing about them.
+        return 1.0, 1.0  # Such rules are not linear, so one parabola says nothing about them.
     size = network.size
     channels = algorithm.channels(1, size, gain_rounds=0)  # The gains are known, so nothing estimates them.
     weights = [(channel, _mixing(trial, channel)) for channel in channels]
@@ -91,7 +98,7 @@ def _growth(trial: Parabolas, enough: float) -> float:
     if trial.lags:  # Delay unsettles the error that all agents share, and these signs may sum to none.
         signs = (signs + 1) / 2
     state = algorithm.start(signs[:, None], position)
-    peak = previous = 1.0
+    peak = previous = largest = 1.0
     last = min(trial.rounds, MOST_ROUNDS, max(2 * CHUNK, MOST_WORK // (network.theta.nnz + network.psi.nnz)))
     last = min(last, max(1, MOST_GRADIENTS // max(1, algorithm.gradient_calls)))
     echoes = 10 * max((lag for *_, lag in trial.lags), default=0)
@@ -118,12 +125,12 @@ def _growth(trial: Parabolas, enough: float) -> float:
                 path.append(state["theta"])
             largest = float(np.abs(path).max())
             if not largest < 1e100:
-                return np.inf
+                return np.inf, np.inf
             peak = max(peak, largest)
             if peak > enough or (start >= may_stop and largest <= max(previous, 1e-9)):
                 break
             previous = largest
-    return peak
+    return peak, largest
 
 
-_remembered_growth = lru_cache(maxsize=64)(_growth)
+_remembered_errors = lru_cache(maxsize=64)(_errors)

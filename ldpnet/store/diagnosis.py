@@ -41,8 +41,8 @@ RESUME = "`ldpnet resume` goes on from the last checkpoint"
 CAUSES: dict[Cause, Words] = {
     "step": Words(
         "a step too long",
-        "a step of {step:.3g} at a gain of {gain:.3g} is unstable on this graph, where the loss has a "
-        "curvature of {curvature:.3g}",
+        "a step of {step:.3g} at a gain of {gain:.3g} keeps errors from dying out on this graph, where the "
+        "loss has a curvature of {curvature:.3g}",
         "lower {key}",
     ),
     "gain": Words(

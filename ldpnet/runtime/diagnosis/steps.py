@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # Errors that grow so much in the trial make its step a suspect, and the likely cause.
 RESTLESS_GROWTH, UNSTABLE_GROWTH = 3.0, 30.0
+LINGERING = 0.03
 # The gain that a balanced graph needs is 1.
 LARGE_GAIN = 10
 # A message that is late by this share of the run crosses its link too few times to bring agreement.
@@ -27,6 +28,16 @@ SHORT_REACH, AMPLE_REACH = 3.0, 100.0
 
 def _is_unstable(trial: "Parabolas", growth: float = UNSTABLE_GROWTH) -> bool:
     return trial.growth(UNSTABLE_GROWTH) > growth
+
+
+def _lingers(trial: "Parabolas", calmer: "Parabolas") -> bool:
+    """Whether errors stay in this trial that die away in a calmer one."""
+    return trial.remnant(UNSTABLE_GROWTH) > max(LINGERING, 3 * calmer.remnant(UNSTABLE_GROWTH))
+
+
+def _is_restless(trial: "Parabolas") -> bool:
+    halved = replace(trial, step=replace(trial.step, initial=trial.step.initial / 2))
+    return _is_unstable(trial, RESTLESS_GROWTH) or _lingers(trial, halved)
 
 
 def _is_exact(case: Case) -> bool:
@@ -62,7 +73,7 @@ def long_step(case: Case) -> Finding | None:
     if trial and _has_large_gain(case):  # That is a cause of its own, so the step is judged without it.
         trial, gain = replace(trial, gains=(PowerLaw(1.0),) * len(trial.gains)), 1.0
     # Without a trial: past 2, plain gradient descent is unstable.
-    if not (_is_unstable(trial, RESTLESS_GROWTH) if trial else step * curvature > 2):
+    if not (_is_restless(trial) if trial else step * curvature > 2):
         return None
     edge = replace(trial, lags=_lags(case)).bearable_step() if trial else 1 / curvature
     # At the edge of stability errors hardly shrink, so half of it is advised.
@@ -101,7 +112,8 @@ def delay(case: Case) -> Finding | None:
     # If errors grow even without delay, the step is to blame.
     growth = replace(prompt, lags=lags).growth(UNSTABLE_GROWTH) if prompt and not _is_unstable(prompt) else 1
     starves = case.symptom == "stalled" and _lag(worst) >= LONG_LAG * case.rounds
-    if not starves and growth <= RESTLESS_GROWTH:
+    lingers = prompt is not None and _lingers(replace(prompt, lags=lags), prompt)
+    if growth <= RESTLESS_GROWTH and not starves and not lingers:
         return None
     figures = {"lag": _lag(worst), "step": case.first.step.largest, "rounds": case.rounds}
     is_enough = growth > UNSTABLE_GROWTH and _is_exact(case)
