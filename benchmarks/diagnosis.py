@@ -128,7 +128,7 @@ def survey(seeds, show_misses):
             usual = 0 if cause == "sound" else gaps(config)[1]
             config = harmless(rng, config, step) if cause == "sound" else planted(rng, config, step, cause)
             summary, evaluations = run(config)
-            start, end = (0, 0) if cause == "sound" else gaps(config, evaluations)
+            start, end = gaps(config, evaluations) if cause != "sound" or summary.diagnosis else (0, 0)
         except InputError:
             table["refused"][cause] += 1
             continue

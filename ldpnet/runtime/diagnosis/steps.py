@@ -30,14 +30,16 @@ def _is_unstable(trial: "Parabolas", growth: float = UNSTABLE_GROWTH) -> bool:
     return trial.growth(UNSTABLE_GROWTH) > growth
 
 
-def _lingers(trial: "Parabolas", calmer: "Parabolas") -> bool:
-    """Whether errors stay in this trial that die away in a calmer one."""
+def _lingers(case: Case, trial: "Parabolas", calmer: "Parabolas") -> bool:
+    """Whether errors stay in this trial that die away in a calmer one. That cannot explain a great growth."""
+    if case.course is None or case.course.level > RESTLESS_GROWTH**2 * case.course.start:
+        return False
     return trial.remnant(UNSTABLE_GROWTH) > max(LINGERING, 3 * calmer.remnant(UNSTABLE_GROWTH))
 
 
-def _is_restless(trial: "Parabolas") -> bool:
+def _is_restless(case: Case, trial: "Parabolas") -> bool:
     halved = replace(trial, step=replace(trial.step, initial=trial.step.initial / 2))
-    return _is_unstable(trial, RESTLESS_GROWTH) or _lingers(trial, halved)
+    return _is_unstable(trial, RESTLESS_GROWTH) or _lingers(case, trial, halved)
 
 
 def _is_exact(case: Case) -> bool:
@@ -73,7 +75,7 @@ def long_step(case: Case) -> Finding | None:
     if trial and _has_large_gain(case):  # That is a cause of its own, so the step is judged without it.
         trial, gain = replace(trial, gains=(PowerLaw(1.0),) * len(trial.gains)), 1.0
     # Without a trial: past 2, plain gradient descent is unstable.
-    if not (_is_restless(trial) if trial else step * curvature > 2):
+    if not (_is_restless(case, trial) if trial else step * curvature > 2):
         return None
     edge = replace(trial, lags=_lags(case)).bearable_step() if trial else 1 / curvature
     # At the edge of stability errors hardly shrink, so half of it is advised.
@@ -112,7 +114,7 @@ def delay(case: Case) -> Finding | None:
     # If errors grow even without delay, the step is to blame.
     growth = replace(prompt, lags=lags).growth(UNSTABLE_GROWTH) if prompt and not _is_unstable(prompt) else 1
     starves = case.symptom == "stalled" and _lag(worst) >= LONG_LAG * case.rounds
-    lingers = prompt is not None and _lingers(replace(prompt, lags=lags), prompt)
+    lingers = prompt is not None and _lingers(case, replace(prompt, lags=lags), prompt)
     if growth <= RESTLESS_GROWTH and not starves and not lingers:
         return None
     figures = {"lag": _lag(worst), "step": case.first.step.largest, "rounds": case.rounds}
