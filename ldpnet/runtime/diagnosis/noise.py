@@ -1,7 +1,7 @@
 """Causes in the mechanism: rounding or noise that swamps the model.
 
 Noise of variance v_t, added to a coordinate in each round t, leaves Σ v_t exp(-2h Σ_{u>t} λ_u) of it in a
-direction of curvature h, and that adds h/2 times as much to the loss. This is right to an order of magnitude.
+direction of curvature h, and that adds h/2 times as much to the loss. For a classifier it is far less.
 """
 
 import math
