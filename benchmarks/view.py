@@ -22,8 +22,8 @@ from ldpnet.views.terminal.app import ReplayView
 from ldpnet.views.terminal.playhead import Playhead
 
 TAKE_TERMINAL = "import os, sys; os.login_tty(0); os.execv(sys.executable, [sys.executable, *sys.argv[1:]])"
-ROUNDS = {"processes": 60_000, "inline": 150_000}
-PAIRS = 5
+ROUNDS = {"processes": 12_000, "inline": 50_000}
+PAIRS = 3
 
 
 async def time_seeks(path: Path) -> None:

@@ -207,6 +207,14 @@ def test_a_failure_is_an_event_at_its_round(tmp_path):
     assert visited(head, True) == [failure.value.result.summary["failed_round"]] != [0]
 
 
+def test_a_diagnosis_is_a_warning_at_the_round_in_which_the_trouble_began(tmp_path):
+    config = SMALL | {"rounds": 40, "algorithm": {"step": 2.2, "allow_unstable": True}, "mechanism": "none"}
+    began = ldpnet.run(config, engine="inline", out=tmp_path).summary["diagnosis"]["round"]
+    head = paused(tmp_path, 0)
+    head.sought = "warning"
+    assert visited(head, True) == [began] and 0 < began < 39
+
+
 def test_many_agents_sort_scroll_and_filter(crowd):
     last = pd.read_csv(crowd / "metrics.csv").query("round == 4").set_index("agent").gap
     largest, least, named, compared = screens(

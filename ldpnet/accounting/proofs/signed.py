@@ -22,7 +22,7 @@ LARGEST_RESAMPLED_SHARD = 8192
 PIECE_ROUNDS = 64
 # Work is rounds times rows, at about 50 ns each. Once it is spent, the signs are given up. The agents share
 # `MOST_WORK`, and `TAIL_WORK` for the rounds between the run's end and the unlimited tail.
-MOST_WORK = 1 << 28
+MOST_WORK = 1 << 26
 LEAST_WORK = 1 << 20
 TAIL_WORK = 1 << 24
 CHEAP_ROWS = 256

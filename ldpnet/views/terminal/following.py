@@ -64,8 +64,10 @@ class Following(Scene):
 
     def news(self) -> Text:
         if self.is_over:
-            error = self.follower.summary.error if self.follower.summary else "Its processes are gone."
-            return Text(text.safe(error or ""), "bold red")
+            if not (summary := self.follower.summary):
+                return Text("Its processes are gone.", "bold red")
+            trouble = summary.error or next(iter(summary.troubles), None)
+            return Text(text.safe(f"See the log (l): {trouble}") if trouble else "", "bold red")
         if self._holdup:
             name, held = text.safe(self.names[self._holdup.agent]), time.monotonic() - self._held_since
             return Text(f"Waiting for agent {name} ({held:.0f} s): {STATES[self._holdup.state]}.", "yellow")

@@ -145,7 +145,11 @@ class Scene:
                 return Event(round_, "outage", words.removeprefix(f"round {round_}: "))
         if entry.fields.get("event") == "started":
             self._started = entry.time
-        if kind == "failure" and (summary := self.follower.summary):
+        summary = self.follower.summary
+        if entry.fields.get("event") == "diagnosis" and summary and (found := summary.diagnosis):
+            blamed = [index for index, own in enumerate(summary.agents) if own.id == found.agent]
+            return Event(summary.rounds if found.round is None else found.round, kind, entry.message, *blamed)
+        if kind == "failure" and summary:
             round_ = summary.rounds if summary.failed_round is None else summary.failed_round
             return Event(round_, kind, entry.message)
         return Event(self._round_at(entry.time), kind, entry.message, agent if agent in self.agents else None)
