@@ -5,25 +5,28 @@ python benchmarks/view.py [FOLDER]
 
 import asyncio
 import contextlib
-import json
 import os
 import random
 import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 
+from ldpnet.store.folder import RunFolder
+from ldpnet.store.follow import Follower
 from ldpnet.store.replay import Replay
 from ldpnet.views.terminal.app import ReplayView
 from ldpnet.views.terminal.playhead import Playhead
 
 TAKE_TERMINAL = "import os, sys; os.login_tty(0); os.execv(sys.executable, [sys.executable, *sys.argv[1:]])"
-ROUNDS = {"processes": 12_000, "inline": 50_000}
-PAIRS = 3
+SECONDS = 3
+PAIRS = 15
 
 
 async def time_seeks(path: Path) -> None:
@@ -42,44 +45,59 @@ async def time_seeks(path: Path) -> None:
     print(f"a seek takes {statistics.median(seconds):.3f} s, and at most {max(seconds):.3f} s")
 
 
-def run_in_terminal(engine: str, log_format: str) -> tuple[float, float]:
-    """Its rounds a second, and the share of a processor that the view took once it was open."""
+def time_run(engine: str) -> None:
+    """Runs differ by more than the view costs, so in one run the view is stopped and continued in turn."""
     ours, theirs = os.openpty()
-    looks = []
     with tempfile.TemporaryDirectory() as folder:
-        options = ["--engine", engine, "--log-format", log_format, "--set", f"rounds={ROUNDS[engine]}"]
-        command = [sys.executable, "-c", TAKE_TERMINAL, "-m", "ldpnet", "run", "sensors", "--out", folder]
-        environment = os.environ | {"TERM": "xterm-256color", "COLUMNS": "120", "LINES": "40"}
-        with subprocess.Popen([*command, *options], stdin=theirs, env=environment) as run:
-            os.close(theirs)
-            with contextlib.suppress(OSError):
-                while shown := os.read(ours, 65536):
-                    if "━".encode() in shown:
-                        looks += _view_seconds(run.pid)
-        os.close(ours)
-        rate = json.loads((Path(folder) / "summary.json").read_bytes())["rounds_per_second"]
-    return rate, (looks[-1][1] - looks[0][1]) / (looks[-1][0] - looks[0][0]) if len(looks) > 1 else 0
-
-
-def _view_seconds(launcher: int) -> list[tuple[float, float]]:
-    with contextlib.suppress(psutil.Error):
-        views = [
-            own for own in psutil.Process(launcher).children() if "ldpnet.views.terminal" in own.cmdline()
+        options = [
+            "--out",
+            folder,
+            "--engine",
+            engine,
+            "--set",
+            "rounds=3000000",
+            "--set",
+            "monitor.every=200",
         ]
-        return [(time.monotonic(), sum(view.cpu_times()[:2])) for view in views]
-    return []
+        command = [sys.executable, "-c", TAKE_TERMINAL, "-m", "ldpnet", "run", "sensors", *options]
+        environment = os.environ | {"TERM": "xterm-256color", "COLUMNS": "120", "LINES": "40"}
+        with subprocess.Popen(command, stdin=theirs, env=environment) as run:
+            while b" left" not in os.read(ours, 65536):
+                pass
+            threading.Thread(target=_drain, args=(ours,), daemon=True).start()
+            children = psutil.Process(run.pid).children()
+            (view,) = [own for own in children if "ldpnet.views.terminal" in own.cmdline()]
+            moments, used = _take_turns(view)
+            run.terminate()
+        update = Follower(RunFolder.open(Path(folder))).poll()
+    started = next(entry.time for entry in update.log if entry.fields.get("event") == "started")
+    clock = [started + own["seconds"].max() for own in update.rounds]
+    rates = np.diff(np.interp(moments, clock, [own.round for own in update.rounds])) / np.diff(moments)
+    ratios = rates[0::2] / rates[1::2]
+    margin = 2 * ratios.std(ddof=1) / np.sqrt(PAIRS)
+    print(f"{engine}: {ratios.mean():.1%} ± {margin:.1%} of the speed; the view takes {used:.1%} of a core")
 
 
-def time_runs() -> None:
-    for engine in ROUNDS:
-        pairs = [[run_in_terminal(engine, form) for form in ("plain", "auto")] for _ in range(PAIRS)]
-        plain, viewed = (statistics.median(pair[side][0] for pair in pairs) for side in (0, 1))
-        share = statistics.median(pair[1][1] for pair in pairs)
-        print(f"{engine}: {plain:,.0f}/s in lines, {viewed:,.0f} in the view, at {share:.1%} of a core")
+def _take_turns(view: psutil.Process) -> tuple[list[float], float]:
+    """When each turn began, and the share of a core that the view took in its own."""
+    before, moments = sum(view.cpu_times()[:2]), [time.time()]
+    for _ in range(PAIRS):
+        for change in (view.suspend, view.resume):
+            time.sleep(SECONDS)
+            change()
+            moments.append(time.time())
+    return moments, (sum(view.cpu_times()[:2]) - before) / (PAIRS * SECONDS)
+
+
+def _drain(terminal: int) -> None:
+    with contextlib.suppress(OSError):
+        while os.read(terminal, 65536):
+            pass
 
 
 if __name__ == "__main__":
     if sys.argv[1:]:
         asyncio.run(time_seeks(Path(sys.argv[1])))
     else:
-        time_runs()
+        time_run("processes")
+        time_run("inline")

@@ -61,7 +61,7 @@ class View(App[Leaving]):
     keys: Keys = (("l", "log"), ("p", "privacy"), ("q", "quit"))
     tick_seconds = 0.25
     # Unless keys are being pressed, it rests for long enough to take only this share of a processor.
-    processor_share = 0.03
+    processor_share = 0.02
 
     def __init__(self, scene: Scene) -> None:
         super().__init__()
