@@ -83,7 +83,8 @@ def _state_guarantee(run: "RunFolder") -> None:
     """The rows show δ round by round. Only the summary knows of a failure that gave a record away."""
     from ldpnet.store.documents import Manifest
     from ldpnet.store.ended import EndedRun
-    from ldpnet.views.privacy import conditions, promise
+    from ldpnet.views.privacy import promise
+    from ldpnet.views.unfinished import foreseen_agents, foreseen_guarantee
 
     if ended := EndedRun.of(run):
         summary = ended.summary
@@ -93,8 +94,10 @@ def _state_guarantee(run: "RunFolder") -> None:
             text.stderr().line(f"This run was interrupted after {summary.rounds:,} rounds.")
         lines = promise(summary.guarantee, summary.agents)
     else:
-        text.stderr().line("This run has no summary, so its δ may be larger than shown.")
-        lines = conditions(Manifest.read(run.manifest).forecast.guarantee)
+        text.stderr().line("This run has no summary, so its δ may be larger than shown. As planned:")
+        manifest = Manifest.read(run.manifest)
+        agents = foreseen_agents(run, manifest, [])
+        lines = promise(foreseen_guarantee(manifest, agents), agents)
     for line in lines:
         text.stderr().line(line.plain)
 

@@ -128,10 +128,14 @@ def _points(ratios: Floats, level: float) -> list[Point]:
     return points
 
 
+def _lower(ratios: Floats, points: Sequence[Point], level: float) -> float:
+    return max(lower_limit(_advantages(ratios), level / 2, span=ratios.shape[1]), least_delta(points))
+
+
 def _audited(name: AgentName, ratios: Floats, tally: Tally, plan: RunPlan, level: float) -> AuditedAgent:
     """Half of the `level` goes to δ's own limit, and half to the points."""
     samples, loss, points = _advantages(ratios), tally.loss(), _points(ratios, level / 2)
-    lower = max(lower_limit(samples, level / 2, span=ratios.shape[1]), least_delta(points))
+    lower = _lower(ratios, points, level)
     crossings = crossed_claims(lower, points, tally, plan.conditions.adjacency)
     return AuditedAgent(
         id=name,
@@ -197,7 +201,8 @@ def audit(
         for agent, tally in zip(plan.agents, tallies, strict=True)
     ]
     result = assembled(plan, tallies, agents, rounds, runs, LEVEL, _audit_draw(plan, level))
-    return replace(result, reach=lower_limit(np.ones(runs), level / 2, span=ratios.shape[1]))
+    apart = np.broadcast_to([-2.0 * LOG_ODDS, 2.0 * LOG_ODDS][: ratios.shape[1]], ratios.shape[:2])
+    return replace(result, reach=_lower(apart, _points(apart, level / 2), level))
 
 
 def tally_of(plan: RunPlan, agent: int, rounds: int) -> Tally:

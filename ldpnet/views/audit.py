@@ -126,8 +126,8 @@ def _why_nothing_could_cross(result: Audit) -> str | None:
         return "No crossing, but none was possible: the two files hold the same records."
     if result.reach <= least < 1:
         return (
-            f"No crossing, but too few runs to tell: {result.runs:,} could show a δ of at most "
-            f"{text.number(result.reach)}. Give more with --runs."
+            f"No crossing, but too few runs to tell: {result.runs:,} can show a δ of about "
+            f"{text.number(result.reach)} at best. Give more with --runs."
         )
     return None
 

@@ -259,7 +259,7 @@ def test_a_confidence_that_means_nothing_is_refused(folder, confidence):
     ("config", "options", "verdict"),
     [
         # Ten of ten hits give a chance of 0.0025^0.1 = 0.549 on each side.
-        (SOUND, ["--end-to-end", "--runs", 10], "could show a δ of at most 0.0986"),
+        (SOUND, ["--end-to-end", "--runs", 10], "can show a δ of about 0.0986 at best"),
         (SOUND, ["--runs", 10], "too few runs"),
         (SOUND, ["--adjacent", "patients.csv", "--runs", 50], "none was possible"),
         (SMALL | {"rounds": 4, "mechanism": {"grid": 1e-6}}, ["--runs", 200], "none to cross"),

@@ -10,6 +10,8 @@ import pytest
 from support import SMALL, invoke
 
 import ldpnet
+from ldpnet.agents.group import Group
+from ldpnet.errors import AgentError
 from ldpnet.runtime.engines.health import Vitals
 from ldpnet.runtime.engines.workloads import Workloads
 from ldpnet.store.folder import RunFolder
@@ -183,28 +185,56 @@ def test_playing_follows_the_speed_and_stops_at_the_end(faulty, monkeypatch):
     assert (reached, head.is_playing) == ([40, 160, 399], False)
 
 
-def test_a_failure_is_an_event_at_its_round(tmp_path):
-    calls = []
+def failed(folder, monkeypatch, revealing):
+    """At the fourth agent, in round 30. The last evaluation is that of round 25."""
+    advance = Group.advance
 
-    def gradient(theta, X, y):
-        calls.append(1)
-        assert len(calls) <= 5 * 30
-        return theta - X
+    def failing(group):
+        if group.round == 30:
+            raise AgentError(3, 30, "a bad record", revealing)
+        advance(group)
 
+    monkeypatch.setattr(Group, "advance", failing)
     with pytest.raises(ldpnet.RunError) as failure:
-        model, data = ldpnet.custom_model(gradient=gradient), [np.ones((4, 2))] * 5
-        ldpnet.run(
-            graph=SMALL["topology"]["edges"],
-            data=data,
-            model=model,
-            rounds=99,
-            step=0.1,
-            engine="inline",
-            out=tmp_path,
-        )
-    head = paused(tmp_path)
+        ldpnet.run(FAULTY | {"monitor": {"every": 25}, "faults": {}}, engine="inline", out=folder)
+    return failure.value.result
+
+
+def test_a_failure_is_an_event_and_its_last_rounds_have_the_summarys_delta(tmp_path, monkeypatch):
+    result, head = failed(tmp_path, monkeypatch, revealing=False), paused(tmp_path)
     head.sought = "failure"
-    assert visited(head, True) == [failure.value.result.summary["failed_round"]] != [0]
+    assert visited(head, True) == [30]
+    (scene := Following(Follower(RunFolder.open(tmp_path)))).advance()
+    assert head.figures["delta"].tolist() == scene.figures["delta"].tolist() == result.delta.tolist()
+
+
+@pytest.mark.parametrize("has_summary", [True, False])
+def test_an_agent_that_gave_a_record_away_has_no_guarantee_in_any_view(tmp_path, monkeypatch, has_summary):
+    name = text.safe(failed(tmp_path, monkeypatch, revealing=True).agents[3])
+    if not has_summary:
+        (tmp_path / "summary.json").unlink()
+    overview, words = screens(watched(tmp_path), "x", "p")
+    assert f"No guarantee for {name}" in overview and f"no guarantee for agents {name}" in words
+    assert [line.split()[0] for line in overview.splitlines()[10:] if "no guarantee" in line] == [name]
+    assert f"no guarantee for agents {name}" in invoke("replay", tmp_path).stderr
+
+
+def test_an_epsilon_for_adding_or_removing_is_named_as_such(tmp_path):
+    config = {
+        "rounds": 3,
+        "topology": RING,
+        "data": {"name": "breast_cancer", "stream": {"mode": "poisson", "rate": 0.1}},
+        "model": {"kind": "logistic", "clip": 1},
+        "algorithm": {"step": 0.1, "gradient": "batch"},
+        "mechanism": {"kind": "gaussian", "target_epsilon": 1, "adjacency": "add_remove"},
+    }
+    (screen,) = screens(watched(ldpnet.run(config, engine="inline", out=tmp_path).folder), "x")
+    assert all(words in screen for words in ("ε ≤ 1 to add or remove", "ε add/rem.", "not covered"))
+
+
+def test_no_page_fails_in_a_sliver_of_a_window(faulty):
+    keys = "enter", "enter", "escape escape p", "escape m", "l"
+    assert len(set(screens(app.ReplayView(paused(faulty)), *keys, size=(2, 30)))) == len(keys)
 
 
 def test_a_diagnosis_is_a_warning_at_the_round_in_which_the_trouble_began(tmp_path):

@@ -30,7 +30,7 @@ from ldpnet.views.report.network import network
 from ldpnet.views.report.player.recording import Recording, record
 from ldpnet.views.report.progress import over_seeds, progress, run_curves
 from ldpnet.views.report.tradeoffs import tradeoff_figures, tradeoff_words
-from ldpnet.views.report.unfinished import foreseen_agents, unfinished_words
+from ldpnet.views.unfinished import foreseen_agents, unfinished_words
 
 IN_FULL = "Figures in full"
 RUN_COMMAND = "ldpnet run config.yaml"

@@ -1,7 +1,7 @@
 """The figures that the view knows, in the order of the table's columns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ldpnet.models.metrics import COLUMNS
 from ldpnet.views import text
@@ -26,9 +26,10 @@ def _bound(value: float) -> str:
 
 
 DELTA = Figure("delta", "δ(0)", text.delta, 12, 0)
+EPSILON = Figure("epsilon", "ε", _bound, 7, 1, is_drawn=False)
 KNOWN = [
     DELTA,
-    Figure("epsilon", "ε", _bound, 7, 1, is_drawn=False),
+    EPSILON,
     Figure("gap", "gap", spare=0, is_logarithmic=True),
     Figure("accuracy", "accuracy", text.percent, spare=0),
     Figure("test_loss", "test loss", width=9, is_logarithmic=True),
@@ -44,4 +45,6 @@ def figures_of(scene: Scene) -> list[Figure]:
     """Those that the run has, with any that its config adds."""
     added = [name for name in scene.figures.columns if name not in COLUMNS]
     every = KNOWN + [Figure(name, text.safe(name)[:12], width=12, spare=3) for name in added]
+    if scene.guarantee and scene.guarantee.adjacency == "add_remove":
+        every[every.index(EPSILON)] = replace(EPSILON, title="ε add/rem.", width=10)
     return [figure for figure in every if scene.has(figure.name)]

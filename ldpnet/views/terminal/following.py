@@ -65,7 +65,7 @@ class Following(Scene):
     def news(self) -> Text:
         if self.is_over:
             if not (summary := self.follower.summary):
-                return Text("Its processes are gone.", "bold red")
+                return Text("Its processes are gone. They may have sent more than these δ count.", "bold red")
             trouble = summary.error or next(iter(summary.troubles), None)
             return Text(text.safe(f"See the log (l): {trouble}") if trouble else "", "bold red")
         if self._holdup:

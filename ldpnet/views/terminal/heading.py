@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from ldpnet.errors import listing
 from ldpnet.views import text
 from ldpnet.views.terminal.scene import Event, Scene
 
@@ -26,16 +27,22 @@ def _promise(scene: Scene) -> Text:
     """The page on privacy has the whole of it."""
     if (guarantee := scene.guarantee) is None:
         return Text("A trace alone does not tell δ.", "dim")
+    count = len(guarantee.caveats)
+    caveats = [f"{count} caveat{'s' * (count > 1)}"] * bool(count)
+    doubts = ["only as claimed"] * guarantee.is_claimed
+    doubts += ["not covered"] * any(caveat.uncovers for caveat in guarantee.caveats)
     if guarantee.delta >= 1:
-        return Text(text.safe(f"No guarantee (p): {guarantee.reason}"), "red")
-    words = [f"Whole run: δ(0) ≤ {text.delta(guarantee.delta)}"]
-    if guarantee.epsilon is not None and guarantee.adjacency == "replace":
-        words.append(f"ε ≤ {text.rounded_up(guarantee.epsilon)}")
-    words += ["seeded simulation"] * guarantee.simulation
-    if count := len(guarantee.caveats):
-        words.append(f"{count} caveat{'s' * (count > 1)} (p)")
-    is_doubtful = any(caveat.uncovers or caveat.kind == "claim" for caveat in guarantee.caveats)
-    return Text(", ".join(words), "yellow" if is_doubtful else "")
+        who = [agent.id for agent in scene.planned if not agent.hostile and agent.delta >= 1]
+        whose = "" if len(who) == len(scene.planned) else f" for {listing(who, 3)}"
+        return Text(
+            text.safe(", ".join([f"No guarantee{whose}", *doubts, *caveats]) + f": {guarantee.reason}"), "red"
+        )
+    words = [f"Whole run: δ(0) ≤ {text.delta(guarantee.delta)}", *doubts]
+    if guarantee.epsilon is not None:
+        adjacency = "" if guarantee.adjacency == "replace" else " to add or remove"
+        words.append(f"ε ≤ {text.rounded_up(guarantee.epsilon)}{adjacency}")
+    words += ["simulation"] * guarantee.simulation
+    return Text(", ".join(words + caveats), "yellow" if doubts else "")
 
 
 def event_words(event: Event) -> Text:

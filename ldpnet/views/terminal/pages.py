@@ -72,7 +72,7 @@ class Page(Screen[None]):
         return side_by_side([chart(self.scene, figure, agents, each, lines) for figure in shown], each)
 
     def wrapped(self, *paragraphs: Text) -> list[Text]:
-        width = self.view.size.width - 2
+        width = max(1, self.view.size.width - 2)
         return [line for paragraph in paragraphs for line in paragraph.wrap(self.view.console, width)]
 
 

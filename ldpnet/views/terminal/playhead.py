@@ -129,9 +129,14 @@ class Playhead(Scene):
         if not self.has_metrics:
             self._remember(self._overheard())
         self.figures = self.evaluation_at(self.round + 1)
-        if self.figures.round <= self.round:  # The run ended before it evaluated this round.
+        if self._lacks_delta:
             outdated = {name: np.full(self.figures.agents, np.nan) for name in ("delta", "epsilon")}
             self.figures = replace(self.figures, columns=self.figures.columns | outdated)
+
+    @property
+    def _lacks_delta(self) -> bool:
+        """The run ended before it evaluated this round, and left no summary that counts it."""
+        return self.figures.round <= self.round and not (self.follower and self.follower.summary)
 
     def _overheard(self) -> Evaluation:
         """What an eavesdropper can tell: how far each θ, as it was sent, lies from the mean of all."""
@@ -165,7 +170,7 @@ class Playhead(Scene):
     def news(self) -> Text:
         if self._notice or not self.has_metrics:
             return self._notice
-        if self.figures.round <= self.round:
+        if self._lacks_delta:
             return Text(f"The figures end after {self.figures.round:,} rounds; δ went on rising.", "yellow")
         return Text(f"The figures are those after {self.figures.round:,} rounds.", "dim")
 

@@ -3,17 +3,19 @@
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from rich.text import Text
 
-from ldpnet.accounting.guarantee import Guarantee
+from ldpnet.accounting.guarantee import Guarantee, Loss
 from ldpnet.planning.outlook import AgentForecast
+from ldpnet.runtime.summary import EXPOSED
 from ldpnet.store.follow import Follower, LogEntry, Update
 from ldpnet.store.metrics import Evaluation
 from ldpnet.store.timeline import Route
+from ldpnet.views.unfinished import foreseen_agents, foreseen_guarantee
 
 Kind = Literal["info", "loss", "outage", "warning", "failure"]
 KINDS: dict[str, Kind] = {"warning": "warning", "error": "failure"}
@@ -38,7 +40,11 @@ class Link:
 
 
 class Scene:
-    """`agents` are the indices of those in the table. `figures` are those that hold at `round`."""
+    """`agents` are the indices of those in the table. `figures` are those that hold at `round`.
+
+    `planned` and `guarantee` are for the whole run: the summary's, or else the forecast raised to all that
+    the run has stated or given away. A trace alone has neither.
+    """
 
     status = ""
     has_messages = False
@@ -53,7 +59,10 @@ class Scene:
         self.evaluations: list[Evaluation] = []
         self.figures = Evaluation(0, max(names, default=0) + 1, {})
         self.events: list[Event] = []
+        self.planned: Sequence[AgentForecast] = ()
+        self.guarantee: Guarantee | None = None
         self._started: float | None = None
+        self.absorb(Update())
 
     @property
     def is_over(self) -> bool:
@@ -83,16 +92,6 @@ class Scene:
 
     def traffic(self, link: Link) -> str:
         return ""
-
-    @property
-    def planned(self) -> Sequence[AgentForecast]:
-        """Each agent's figures for the whole run: the summary's if there is one, as only that knows of a
-        failure that gave a record away."""
-        return (self.follower.summary or self.follower.forecast).agents if self.follower else ()
-
-    @property
-    def guarantee(self) -> Guarantee | None:
-        return (self.follower.summary or self.follower.forecast).guarantee if self.follower else None
 
     def aim(self, agents: Sequence[int]) -> tuple[str, float] | None:
         """What the largest δ of these agents is to stay within: their target, or else the forecast."""
@@ -136,6 +135,26 @@ class Scene:
         self.evaluations += update.rounds
         self.events += map(self._event_of, update.log)
         self.events.sort(key=lambda event: event.round)
+        if self.follower and (update.log or self.follower.summary or not self.planned or self._is_off_plan()):
+            self._restate(self.follower)
+
+    def _is_off_plan(self) -> bool:
+        planned = np.array([agent.delta for agent in self.planned])
+        return bool(self.evaluations) and bool((self.evaluations[-1]["delta"] > planned * (1 + 1e-9)).any())
+
+    def _restate(self, follower: Follower) -> None:
+        """The last evaluation may lack rounds that were sent, and knows of no record that was given away."""
+        if summary := follower.summary:
+            self.planned, self.guarantee = summary.agents, summary.guarantee
+            floors = {index: agent.loss for index, agent in enumerate(summary.agents) if not agent.hostile}
+        else:
+            self.planned = foreseen_agents(follower.folder, follower.manifest, self.evaluations)
+            self.guarantee = foreseen_guarantee(follower.manifest, self.planned)
+            floors = {
+                index: EXPOSED for index, own in enumerate(self.planned) if own.delta_reason == EXPOSED.reason
+            }
+        if self.evaluations and floors:
+            self.evaluations[-1] = _raised(self.evaluations[-1], floors)
 
     def _event_of(self, entry: LogEntry) -> Event:
         assert self.follower is not None
@@ -160,3 +179,11 @@ class Scene:
             return 0
         seconds = [float(own["seconds"].max()) for own in self.evaluations]
         return int(np.interp(moment - self._started, seconds, [own.round for own in self.evaluations]))
+
+
+def _raised(evaluation: Evaluation, floors: dict[int, Loss]) -> Evaluation:
+    columns = {name: evaluation[name].copy() for name in ("delta", "delta_bound", "epsilon")}
+    for index, loss in floors.items():
+        for name, floor in zip(columns, (loss.delta, loss.bound, loss.epsilon), strict=True):
+            columns[name][index] = np.nan if floor is None else np.fmax(columns[name][index], floor)
+    return replace(evaluation, columns=evaluation.columns | columns)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
+from ldpnet.accounting.guarantee import Guarantee
 from ldpnet.planning.outlook import AgentForecast
 from ldpnet.runtime.summary import EXPOSED, shown_losses
 from ldpnet.store.documents import Manifest
@@ -18,13 +19,18 @@ def foreseen_agents(
 ) -> list[AgentForecast]:
     """The forecast for all the planned rounds, raised to whatever the run has stated so far."""
     agents = manifest.forecast.agents
-    floors = [*enumerate(manifest.stated), *enumerate(shown_losses(evaluations[-1], agents))]
+    floors = list(enumerate(manifest.stated))
+    floors += enumerate(shown_losses(evaluations[-1], agents)) if evaluations else ()
     floors += [(index, EXPOSED) for index in (*manifest.exposed, *exposed_agents(folder))]
     losses = dict(enumerate(agent.loss for agent in agents))
     for index, floor in floors:
         if index in losses:
             losses[index] = losses[index].at_least(floor)
     return [agent.with_loss(losses[index]) for index, agent in enumerate(agents)]
+
+
+def foreseen_guarantee(manifest: Manifest, agents: Sequence[AgentForecast]) -> Guarantee:
+    return manifest.forecast.guarantee.with_worst([agent.loss for agent in agents if not agent.hostile])
 
 
 def unfinished_words(manifest: Manifest, agents: Sequence[AgentForecast], evaluated: int) -> Iterator[Text]:
@@ -38,5 +44,4 @@ def unfinished_words(manifest: Manifest, agents: Sequence[AgentForecast], evalua
         "Agents may have sent more rounds than the player and the curves show. "
         "What follows is the forecast for all planned rounds, or the tally where that is larger."
     )
-    honest = [agent.loss for agent in agents if not agent.hostile]
-    yield from promise(forecast.guarantee.with_worst(honest), agents)
+    yield from promise(foreseen_guarantee(manifest, agents), agents)
