@@ -94,7 +94,9 @@ def test_a_cut_file_of_the_first_release_is_named(tmp_path, name):
 def test_watch_shows_nothing_of_another_runs_file(run, name):
     exchange(run, name)
     events = [json.loads(line) for line in on(run, "watch --log-format json").stdout.splitlines()]
-    assert [name in event["message"] for event in events if event.get("level") == "warning"] == [True]
+    # The noise of a secure run is not seeded, so now and then it earns a diagnosis.
+    warnings = [own for own in events if own.get("level") == "warning" and own["event"] != "diagnosis"]
+    assert [name in warning["message"] for warning in warnings] == [True]
     assert any(event["event"] == "progress" for event in events) == (name == "log.jsonl")
 
 
