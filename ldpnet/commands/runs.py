@@ -150,6 +150,7 @@ def watch(folder: Path, log_format: str) -> None:
     from ldpnet.store.follow import Follower
     from ldpnet.views import watch as view
     from ldpnet.views.display import open_display
+    from ldpnet.views.standing import closing_words
 
     follower, display = Follower(RunFolder.open(folder)), open_display(log_format)
     if display.is_interactive:
@@ -163,6 +164,9 @@ def watch(folder: Path, log_format: str) -> None:
             return
     else:
         view.watch(follower, display, threading.Event())
+    if follower.summary is None:
+        for line in closing_words(follower.folder):
+            text.stderr().line(line)
     if follower.summary is None and follower.other_host:
         raise RunError(
             f"the run in {folder} has no summary, and for two minutes no sign of life has come from "

@@ -12,7 +12,6 @@ from ldpnet.errors import InputError, RunError
 from ldpnet.views import text
 
 if TYPE_CHECKING:
-    from ldpnet.store.folder import RunFolder
     from ldpnet.store.replay import Replay
 
 
@@ -43,6 +42,7 @@ def replay(
     from ldpnet.store.replay import Replay
     from ldpnet.views.display import open_display
     from ldpnet.views.playback import dump, play
+    from ldpnet.views.standing import closing_words
 
     if verify:
         if start or stop or agents or edges or as_json:
@@ -60,8 +60,8 @@ def replay(
             shown = _explore(trace, path, speed, start, stop)
         else:
             shown = play(trace, display, speed, start, stop)
-        if trace.run:
-            _state_guarantee(trace.run)
+        for line in closing_words(trace.run) if trace.run else ():
+            text.stderr().line(line)
     for flaw in trace.flaws[:10]:
         text.warn(flaw)
     if start and not shown:
@@ -77,29 +77,6 @@ def _explore(trace: "Replay", path: Path, speed: float | None, start: int, stop:
     if show(ReplayView(head)) == "interrupt":
         raise KeyboardInterrupt
     return head.last + 1 - head.first
-
-
-def _state_guarantee(run: "RunFolder") -> None:
-    """The rows show δ round by round. Only the summary knows of a failure that gave a record away."""
-    from ldpnet.store.documents import Manifest
-    from ldpnet.store.ended import EndedRun
-    from ldpnet.views.privacy import promise
-    from ldpnet.views.unfinished import foreseen_agents, foreseen_guarantee
-
-    if ended := EndedRun.of(run):
-        summary = ended.summary
-        if summary.status == "failed":
-            text.stderr().line(text.safe(f"This run failed: {summary.error}"))
-        elif summary.status == "interrupted":
-            text.stderr().line(f"This run was interrupted after {summary.rounds:,} rounds.")
-        lines = promise(summary.guarantee, summary.agents)
-    else:
-        text.stderr().line("This run has no summary, so its δ may be larger than shown. As planned:")
-        manifest = Manifest.read(run.manifest)
-        agents = foreseen_agents(run, manifest, [])
-        lines = promise(foreseen_guarantee(manifest, agents), agents)
-    for line in lines:
-        text.stderr().line(line.plain)
 
 
 def _verify(path: Path, run_code: bool) -> None:

@@ -123,7 +123,11 @@ def _continued(
         tick = first_round * plan.config.algorithm.exchanges
         for path in (folder.trace_file(agent.index) for agent in plan.agents):
             sent_before.append(list(islice(TraceReader(path), tick, None)) if path.is_file() else [])
-    pasts = list(map(Past, released, _stated(manifest, summary, folder)))
+    exposed = {*manifest.exposed, *exposed_agents(folder)}
+    pasts = [
+        Past(released[index], loss, index in exposed)
+        for index, loss in enumerate(_stated(manifest, summary, folder, exposed))
+    ]
     session = replace(session, first_round=first_round, saved=saved, sent_before=sent_before, pasts=pasts)
     return session, [] if traced else released, notes
 
@@ -152,7 +156,7 @@ def _forecast_again(plan: RunPlan, earlier: Forecast) -> Forecast:
     return replace(outlook, warnings=earlier.warnings, guarantee=guarantee)
 
 
-def _stated(manifest: Manifest, summary: Summary | None, folder: RunFolder) -> list[Loss]:
+def _stated(manifest: Manifest, summary: Summary | None, folder: RunFolder, exposed: set[int]) -> list[Loss]:
     """For each agent, the largest loss that any file of the run has stated."""
     agents = len(manifest.forecast.agents)
     losses = manifest.stated or [Loss(0.0, 0.0)] * agents
@@ -160,7 +164,6 @@ def _stated(manifest: Manifest, summary: Summary | None, folder: RunFolder) -> l
         losses = [agent.loss.at_least(loss) for agent, loss in zip(summary.agents, losses, strict=True)]
     for evaluation in FolderRecorder(folder).evaluations(agents)[-1:]:
         losses = list(map(Loss.at_least, losses, shown_losses(evaluation, manifest.forecast.agents)))
-    exposed = {*manifest.exposed, *exposed_agents(folder)}
     losses = [loss.at_least(EXPOSED) if index in exposed else loss for index, loss in enumerate(losses)]
     return [replace(loss, bound=loss.delta) for loss in losses]  # JSON has no infinity.
 

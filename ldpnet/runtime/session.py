@@ -30,14 +30,20 @@ class Start:
 
 @dataclass(frozen=True)
 class Past:
-    """How many rounds an agent may have `released` in earlier attempts, and the loss that they `stated`."""
+    """How many rounds an agent may have `released` in earlier attempts, and the loss that they `stated`.
+
+    If a failure gave a record away, the round is not known, so every round from now on counts as after it.
+    """
 
     released: int = 0
     stated: Loss | None = None
+    is_exposed: bool = False
 
     def floor(self, loss: Loss, rounds: int) -> Loss:
         """The loss after so many rounds, which no resumption may lower."""
-        return loss.at_least(self.stated) if self.stated and rounds >= self.released else loss
+        if self.stated and (self.is_exposed or rounds >= self.released):
+            return loss.at_least(self.stated)
+        return loss
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import platform
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import monotonic, time
 
 from ldpnet.errors import InputError
@@ -31,7 +31,7 @@ class LogEntry:
 
 @dataclass
 class Update:
-    """What is new: evaluated rounds, and log entries."""
+    """What is new: evaluated rounds, and log entries. After a resumption the rounds start over."""
 
     rounds: list[Evaluation] = field(default_factory=list)
     log: list[LogEntry] = field(default_factory=list)
@@ -55,32 +55,38 @@ def exposed_agents(folder: RunFolder) -> list[int]:
 class Follower:
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
-        self.manifest = manifest = Manifest.read(folder.manifest)
-        self.forecast = manifest.forecast
         self.summary: Summary | None = None
-        self.other_host = None if manifest.host in (None, platform.node()) else manifest.host
-        self._metrics = MetricsReader(folder.metrics, len(self.forecast.agents))
-        self._latest: Evaluation | None = None
         self._log = Tail(folder.log_file)
         self._written: list[float] = []
         self._alive_at = monotonic()
+        self._start_over()
+
+    def _start_over(self) -> None:
+        """A resumption writes the manifest and the metrics anew."""
+        self.manifest = manifest = Manifest.read(self.folder.manifest)
+        self.folder = replace(self.folder, attempt=manifest.attempt)
+        self.forecast = manifest.forecast
+        self.other_host = None if manifest.host in (None, platform.node()) else manifest.host
+        self.latest: Evaluation | None = None
+        self._metrics = MetricsReader(self.folder.metrics, len(self.forecast.agents))
 
     def poll(self) -> Update:
         # The summary comes last, so once it is seen nothing that follows can be missed.
-        ended = EndedRun.of(self.folder)
-        update = Update(self._metrics.read())
-        self._latest = update.rounds[-1] if update.rounds else self._latest
+        ended, update = EndedRun.of(self.folder), Update()
         for entry in filter(None, map(_entry, self._log.lines())):
             if entry.fields.get("event") == "resumed":  # What came before is another run's story.
                 update.log.clear()
+                self._start_over()
             update.log.append(entry)
+        update.rounds = self._metrics.read()
+        self.latest = update.rounds[-1] if update.rounds else self.latest
         if ended:
             self.summary = ended.summary
             in_log, in_metrics = list[str](), list[str]()
             with noted_in(in_log, InputError):
                 ended.check(self.folder.log_file)
             with noted_in(in_metrics, InputError):
-                ended.check_metrics(self._latest)
+                ended.check_metrics(self.latest)
             update = Update([] if in_metrics else update.rounds, [] if in_log else update.log)
             update.log += [LogEntry(time(), "warning", flaw) for flaw in (*in_log, *in_metrics)]
         return update

@@ -13,6 +13,7 @@ class Board:
     names: list[AgentName]
     total_rounds: int
     latest: Evaluation = field(default_factory=lambda: Evaluation(0, 0, {}))
+    is_everyone: bool = True
 
     @property
     def round(self) -> int:

@@ -52,7 +52,8 @@ class Display:
     def progress(self, board: Board) -> None:
         words = [f"round {board.round}/{board.total_rounds}"]
         if board.has("delta"):
-            words.append(f"worst δ(0) {text.delta(board.known('delta').max())}")
+            whose = "" if board.is_everyone else " among these senders"
+            words.append(f"worst δ(0) {text.delta(board.known('delta').max())}{whose}")
         for name, style in (
             ("gap", text.number),
             ("consensus_error", text.number),

@@ -15,6 +15,7 @@ from ldpnet.store.replay import Message, Replay
 from ldpnet.views import text
 from ldpnet.views.board import Board
 from ldpnet.views.display import Display
+from ldpnet.views.standing import Standing, without_losses
 
 PLAY_SECONDS = 10
 SHOWN_ROUNDS = 500
@@ -65,16 +66,23 @@ def play(replay: Replay, display: Display, speed: float | None, start: int, stop
     planned = max((header.rounds for header in wire.headers), default=1)
     follower = Follower(replay.run) if replay.run else None
     planned = follower.forecast.rounds if follower else planned  # A run may have been extended.
-    evaluated = deque(follower.poll().rounds if follower else [])
+    evaluations = follower.poll().rounds if follower else []
+    standing = Standing.of(follower) if follower else None
+    evaluated = deque(standing.raised(evaluations) if standing else [])
     board = Board([header.name for header in wire.headers], min(planned, stop or planned))
+    board.is_everyone = standing is None or len(board.names) == len(standing.agents)
     if speed is None:
         speed = max(10, (board.total_rounds - start) / PLAY_SECONDS) if display.output.isatty() else 0
     stride = max(1, min((board.total_rounds - start) // SHOWN_ROUNDS, int(speed / 10) if speed else planned))
-    private, began, played = None, time.monotonic(), 0
+    private: Evaluation | None = None
+    began, played = time.monotonic(), 0
 
     def show() -> None:
         board.total_rounds = max(board.total_rounds, start + played)
-        display.show(board, Update([wire.evaluation(start + played, time.monotonic() - began, private)]))
+        figures = private
+        if standing and private and not standing.counts(private, start + played):
+            figures = without_losses(private)
+        display.show(board, Update([wire.evaluation(start + played, time.monotonic() - began, figures)]))
 
     for round_, messages in enumerate(replay.rounds(start), start):
         if round_ >= (stop or math.inf) or display.output.broken:

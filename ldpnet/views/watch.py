@@ -32,6 +32,7 @@ def watch(
     while True:
         last_look = leave.is_set()
         update = follower.poll()
+        board.total_rounds = follower.forecast.rounds  # A resumption may have extended it.
         if is_launcher:
             update.log = [e for e in update.log if e.message not in outlook.warnings]
         display.show(board, Update(update.rounds[-1:], update.log) if is_late else update)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support import SMALL, invoke
+from terminal import paused, screens, watched
 
 import ldpnet
 from ldpnet.agents.group import Group
@@ -51,31 +52,6 @@ def crowd(tmp_path_factory):
 
 def dumped(path):
     return [json.loads(line) for line in invoke("replay", path, "--json").stdout.splitlines()]
-
-
-def paused(path, start=0, stop=None, **filters):
-    head = Playhead(Replay(path, **filters), path, None, start, stop)
-    head.go_to(start)
-    return head
-
-
-def screens(view, *presses, size=(80, 24)):
-    """The text on the screen after each group of keys."""
-
-    async def drive():
-        seen = []
-        async with view.run_test(size=size) as pilot:
-            for keys in presses:
-                await pilot.press(*keys.split())
-                await pilot.pause()
-                seen.append("\n".join(strip.text for strip in view.screen._compositor.render_strips()))
-        return seen
-
-    return asyncio.run(drive())
-
-
-def watched(folder):
-    return app.View(Following(Follower(RunFolder.open(folder))))
 
 
 def test_a_message_opens_with_its_integers_grid_size_and_fate(faulty):
@@ -229,7 +205,7 @@ def test_an_epsilon_for_adding_or_removing_is_named_as_such(tmp_path):
         "mechanism": {"kind": "gaussian", "target_epsilon": 1, "adjacency": "add_remove"},
     }
     (screen,) = screens(watched(ldpnet.run(config, engine="inline", out=tmp_path).folder), "x")
-    assert all(words in screen for words in ("ε ≤ 1 to add or remove", "ε add/rem.", "not covered"))
+    assert all(words in screen for words in ("ε ≤ 1 to add or remove", "ε add/rem.", "but see 1 caveat"))
 
 
 def test_no_page_fails_in_a_sliver_of_a_window(faulty):

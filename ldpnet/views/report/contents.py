@@ -30,7 +30,7 @@ from ldpnet.views.report.network import network
 from ldpnet.views.report.player.recording import Recording, record
 from ldpnet.views.report.progress import over_seeds, progress, run_curves
 from ldpnet.views.report.tradeoffs import tradeoff_figures, tradeoff_words
-from ldpnet.views.unfinished import foreseen_agents, unfinished_words
+from ldpnet.views.standing import Standing
 
 IN_FULL = "Figures in full"
 RUN_COMMAND = "ldpnet run config.yaml"
@@ -79,9 +79,11 @@ def _run(ended: EndedRun, audited: Path | None) -> Contents:
         statements.append(audit.audit_verdict(result))
         guesses = result.agents
     statements += tradeoff_words(summary.guarantee, guesses)
-    evaluations = ended.evaluations() or [Evaluation(0, folder.agents, {})]
+    evaluations = Standing.at_the_end(summary).raised(
+        ended.evaluations() or [Evaluation(0, folder.agents, {})]
+    )
     links = read_links(folder, manifest, config)
-    history = History.of(folder, summary.agents, links, outages_of(config), evaluations).ending_at_stated()
+    history = History.of(folder, summary.agents, links, outages_of(config), evaluations)
     return Contents(
         f"Run: {summary.method}",
         statements,
@@ -106,13 +108,26 @@ def _unfinished_run(folder: RunFolder) -> Contents:
     manifest = Manifest.read(folder.manifest)
     config = _config_text(folder.config, Seals(folder.path, manifest.files).check)
     evaluations = MetricsReader(folder.metrics, folder.agents).read() or [Evaluation(0, folder.agents, {})]
-    agents, links = foreseen_agents(folder, manifest, evaluations), read_links(folder, manifest, config)
-    history = History.of(folder, agents, links, outages_of(config), evaluations)
+    standing = Standing.under_way(folder, manifest, evaluations[-1])
+    links = read_links(folder, manifest, config)
+    history = History.of(folder, standing.agents, links, outages_of(config), standing.raised(evaluations))
+    statements = [
+        Text(
+            f"Not finished: evaluated up to round {evaluations[-1].round:,} of {manifest.forecast.rounds:,}. "
+            "The run is still going on, or it was killed.",
+            "bold red",
+        ),
+        Text(
+            "Agents may have sent more rounds than the player and the curves show. "
+            "What follows is the forecast for all planned rounds, or the tally where that is larger."
+        ),
+        *standing.words(),
+    ]
     return Contents(
         f"Run: {manifest.forecast.method}",
-        list(unfinished_words(manifest, agents, evaluations[-1].round)),
+        statements,
         {},
-        [network(agents, links), *run_curves(history)],
+        [network(standing.agents, links), *run_curves(history)],
         RUN_COMMAND,
         config,
         manifest.versions,

@@ -47,17 +47,6 @@ class History:
         begun = [outage for outage in outages if outage.start < rounds[-1]]
         return cls(folder, agents, links, begun, rounds, columns)
 
-    def ending_at_stated(self) -> Self:
-        """After a failure an agent's δ counts rounds that no evaluation saw. The last one takes it."""
-        columns, hostile = dict(self.columns), self.hostile
-        for name, stated in (
-            ("delta", [agent.delta for agent in self.agents]),
-            ("delta_bound", [max(agent.delta, agent.loss.bound) for agent in self.agents]),
-        ):
-            columns[name] = columns[name].copy()
-            columns[name][-1] = np.where(hostile, np.nan, np.fmax(columns[name][-1], stated))
-        return replace(self, columns=columns)
-
     def thinned(self, most: int) -> Self:
         kept = evenly(len(self.rounds), most)
         columns = {name: values[kept] for name, values in self.columns.items()}

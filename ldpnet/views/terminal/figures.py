@@ -45,6 +45,6 @@ def figures_of(scene: Scene) -> list[Figure]:
     """Those that the run has, with any that its config adds."""
     added = [name for name in scene.figures.columns if name not in COLUMNS]
     every = KNOWN + [Figure(name, text.safe(name)[:12], width=12, spare=3) for name in added]
-    if scene.guarantee and scene.guarantee.adjacency == "add_remove":
+    if scene.standing and scene.standing.guarantee.adjacency == "add_remove":
         every[every.index(EPSILON)] = replace(EPSILON, title="ε add/rem.", width=10)
     return [figure for figure in every if scene.has(figure.name)]

@@ -41,6 +41,7 @@ class Following(Scene):
         if self.is_over:
             return False
         self.absorb(update := self.follower.poll())
+        self.total = self.follower.forecast.rounds  # A resumption may have extended it.
         if self.evaluations:
             self.figures = self.evaluations[-1]
             self.round = self.figures.round

@@ -25,18 +25,23 @@ def heading(scene: Scene, width: int) -> list[Text]:
 
 def _promise(scene: Scene) -> Text:
     """The page on privacy has the whole of it."""
-    if (guarantee := scene.guarantee) is None:
+    if (standing := scene.standing) is None:
         return Text("A trace alone does not tell δ.", "dim")
+    guarantee = standing.guarantee
     count = len(guarantee.caveats)
     caveats = [f"{count} caveat{'s' * (count > 1)}"] * bool(count)
     doubts = ["only as claimed"] * guarantee.is_claimed
-    doubts += ["not covered"] * any(caveat.uncovers for caveat in guarantee.caveats)
     if guarantee.delta >= 1:
-        who = [agent.id for agent in scene.planned if not agent.hostile and agent.delta >= 1]
-        whose = "" if len(who) == len(scene.planned) else f" for {listing(who, 3)}"
+        who = [agent.id for agent in standing.agents if not agent.hostile and agent.delta >= 1]
+        whose = "" if len(who) == len(standing.agents) else f" for {listing(who, 3)}"
         return Text(
             text.safe(", ".join([f"No guarantee{whose}", *doubts, *caveats]) + f": {guarantee.reason}"), "red"
         )
+    if standing.is_past_forecast:
+        words = [f"Past its forecast, so no bound: δ(0) {text.delta(guarantee.delta)}", *doubts, *caveats]
+        return Text(", ".join(words), "yellow")
+    if any(caveat.uncovers for caveat in guarantee.caveats):  # Early, where no window cuts it off.
+        doubts.append(f"but see {caveats.pop()}")
     words = [f"Whole run: δ(0) ≤ {text.delta(guarantee.delta)}", *doubts]
     if guarantee.epsilon is not None:
         adjacency = "" if guarantee.adjacency == "replace" else " to add or remove"

@@ -1,5 +1,6 @@
 """The pages that a run and a replay share: all agents, one agent, the log, and what δ promises."""
 
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, ClassVar
 
 from rich.text import Text
@@ -8,7 +9,6 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from ldpnet.views import text
-from ldpnet.views.privacy import promise
 from ldpnet.views.terminal.charts import chart
 from ldpnet.views.terminal.figures import DELTA, figures_of
 from ldpnet.views.terminal.heading import Keys, event_words, heading, key_lines, latest_events
@@ -186,24 +186,26 @@ class LogPage(Page):
         if log := self.scene.log(self.agent):
             event = log[self.rows.cursor]
             self.view.visit(event.round)
-            self.view.push_screen(WordsPage(self.view, f"Round {event.round:,}", [event_words(event)]))
+            self.view.push_screen(
+                WordsPage(self.view, f"Round {event.round:,}", lambda: [event_words(event)])
+            )
 
 
 class WordsPage(Page):
     keys = (("↑↓", "scroll"), BACK)
 
-    def __init__(self, view: "View", title: str, paragraphs: list[Text]) -> None:
+    def __init__(self, view: "View", title: str, paragraphs: Callable[[], Iterable[Text]]) -> None:
         super().__init__(view)
         self._title, self._paragraphs = title, paragraphs
 
     @classmethod
     def about_privacy(cls, view: "View") -> "WordsPage":
-        guarantee = view.scene.guarantee
-        lines = (
-            promise(guarantee, view.scene.planned) if guarantee else [Text("Replay the run's folder for δ.")]
-        )
-        return cls(view, "What is promised for the whole run", list(lines))
+        def paragraphs() -> Iterable[Text]:
+            standing = view.scene.standing
+            return standing.words() if standing else [Text("Replay the run's folder for δ.")]
+
+        return cls(view, "What is promised for the whole run", paragraphs)
 
     def table(self) -> Table:
-        lines = self.wrapped(*self._paragraphs)
+        lines = self.wrapped(*self._paragraphs())
         return Table([Column(self._title, 0, lines.__getitem__, "left")], len(lines))

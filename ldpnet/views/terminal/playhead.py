@@ -14,6 +14,7 @@ from ldpnet.store.metrics import Evaluation
 from ldpnet.store.replay import Replay
 from ldpnet.store.timeline import Crossing, Timeline
 from ldpnet.views import text
+from ldpnet.views.standing import without_losses
 from ldpnet.views.terminal import messages
 from ldpnet.views.terminal.links import links_in_header
 from ldpnet.views.terminal.scene import Event, Kind, Link, Scene
@@ -130,13 +131,12 @@ class Playhead(Scene):
             self._remember(self._overheard())
         self.figures = self.evaluation_at(self.round + 1)
         if self._lacks_delta:
-            outdated = {name: np.full(self.figures.agents, np.nan) for name in ("delta", "epsilon")}
-            self.figures = replace(self.figures, columns=self.figures.columns | outdated)
+            self.figures = without_losses(self.figures)
 
     @property
     def _lacks_delta(self) -> bool:
         """The run ended before it evaluated this round, and left no summary that counts it."""
-        return self.figures.round <= self.round and not (self.follower and self.follower.summary)
+        return self.standing is not None and not self.standing.counts(self.figures, self.round + 1)
 
     def _overheard(self) -> Evaluation:
         """What an eavesdropper can tell: how far each θ, as it was sent, lies from the mean of all."""

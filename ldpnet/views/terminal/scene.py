@@ -3,19 +3,17 @@
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from rich.text import Text
 
-from ldpnet.accounting.guarantee import Guarantee, Loss
 from ldpnet.planning.outlook import AgentForecast
-from ldpnet.runtime.summary import EXPOSED
 from ldpnet.store.follow import Follower, LogEntry, Update
 from ldpnet.store.metrics import Evaluation
 from ldpnet.store.timeline import Route
-from ldpnet.views.unfinished import foreseen_agents, foreseen_guarantee
+from ldpnet.views.standing import Standing
 
 Kind = Literal["info", "loss", "outage", "warning", "failure"]
 KINDS: dict[str, Kind] = {"warning": "warning", "error": "failure"}
@@ -42,8 +40,7 @@ class Link:
 class Scene:
     """`agents` are the indices of those in the table. `figures` are those that hold at `round`.
 
-    `planned` and `guarantee` are for the whole run: the summary's, or else the forecast raised to all that
-    the run has stated or given away. A trace alone has neither.
+    A trace alone has no `standing`.
     """
 
     status = ""
@@ -59,10 +56,12 @@ class Scene:
         self.evaluations: list[Evaluation] = []
         self.figures = Evaluation(0, max(names, default=0) + 1, {})
         self.events: list[Event] = []
-        self.planned: Sequence[AgentForecast] = ()
-        self.guarantee: Guarantee | None = None
+        self.standing = Standing.of(follower) if follower else None
         self._started: float | None = None
-        self.absorb(Update())
+
+    @property
+    def planned(self) -> Sequence[AgentForecast]:
+        return self.standing.agents if self.standing else ()
 
     @property
     def is_over(self) -> bool:
@@ -132,29 +131,14 @@ class Scene:
 
     def absorb(self, update: Update) -> None:
         """What the folder has gained."""
-        self.evaluations += update.rounds
+        if update.rounds:
+            kept = bisect_left(self.evaluations, update.rounds[0].round, key=lambda own: own.round)
+            self.evaluations[kept:] = update.rounds
         self.events += map(self._event_of, update.log)
         self.events.sort(key=lambda event: event.round)
-        if self.follower and (update.log or self.follower.summary or not self.planned or self._is_off_plan()):
-            self._restate(self.follower)
-
-    def _is_off_plan(self) -> bool:
-        planned = np.array([agent.delta for agent in self.planned])
-        return bool(self.evaluations) and bool((self.evaluations[-1]["delta"] > planned * (1 + 1e-9)).any())
-
-    def _restate(self, follower: Follower) -> None:
-        """The last evaluation may lack rounds that were sent, and knows of no record that was given away."""
-        if summary := follower.summary:
-            self.planned, self.guarantee = summary.agents, summary.guarantee
-            floors = {index: agent.loss for index, agent in enumerate(summary.agents) if not agent.hostile}
-        else:
-            self.planned = foreseen_agents(follower.folder, follower.manifest, self.evaluations)
-            self.guarantee = foreseen_guarantee(follower.manifest, self.planned)
-            floors = {
-                index: EXPOSED for index, own in enumerate(self.planned) if own.delta_reason == EXPOSED.reason
-            }
-        if self.evaluations and floors:
-            self.evaluations[-1] = _raised(self.evaluations[-1], floors)
+        if self.follower and (update.rounds or update.log or self.follower.summary):
+            self.standing = Standing.of(self.follower)
+            self.evaluations = self.standing.raised(self.evaluations)
 
     def _event_of(self, entry: LogEntry) -> Event:
         assert self.follower is not None
@@ -179,11 +163,3 @@ class Scene:
             return 0
         seconds = [float(own["seconds"].max()) for own in self.evaluations]
         return int(np.interp(moment - self._started, seconds, [own.round for own in self.evaluations]))
-
-
-def _raised(evaluation: Evaluation, floors: dict[int, Loss]) -> Evaluation:
-    columns = {name: evaluation[name].copy() for name in ("delta", "delta_bound", "epsilon")}
-    for index, loss in floors.items():
-        for name, floor in zip(columns, (loss.delta, loss.bound, loss.epsilon), strict=True):
-            columns[name][index] = np.nan if floor is None else np.fmax(columns[name][index], floor)
-    return replace(evaluation, columns=evaluation.columns | columns)
