@@ -197,6 +197,7 @@ def _reopen(folder: RunFolder, session: Session, manifest: Manifest, values: dic
     MetricsWriter(
         folder.metrics, [agent.name for agent in plan.agents], plan.added_metrics, session.first_round
     )
+    folder.end_torn_line()
     folder.log("info", f"resumed from round {session.first_round:,}", event="resumed")
 
 

@@ -134,6 +134,9 @@ class Manifest:
     def read(cls, path: Path) -> Self:
         stored = read_json(path)
         manifest = parse(cls, stored | {"forecast": stored}, path)
+        agents = range(len(manifest.forecast.agents))
+        if len(manifest.stated) not in (0, len(agents)) or not all(own in agents for own in manifest.exposed):
+            raise InputError(f"{path} is damaged: `stated` and `exposed` do not fit its agents")
         if _has_guarantee(stored, path):
             return manifest
         guarantee = _guarantee_beside(stored, path, _honest_losses(manifest.forecast.agents))

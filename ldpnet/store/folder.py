@@ -1,8 +1,9 @@
 """The run folder. Only `trace/` is public; everything else is the simulator's private view."""
 
+import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -157,6 +158,13 @@ class RunFolder:
 
     def model(self, exact: bool) -> Path:
         return self.path / ("private" if exact else "") / "model.json"
+
+    def end_torn_line(self) -> None:
+        """Of the log, while nobody else writes to it. The next entry would be lost in that line."""
+        with suppress(OSError), self.log_file.open("r+b") as file:
+            file.seek(-1, os.SEEK_END)
+            if file.read() != b"\n":
+                file.write(b"\n")
 
     def log(self, level: str, message: str, **fields: object) -> None:
         """Any process may append; a line is one write. A log that cannot be written never ends a run."""

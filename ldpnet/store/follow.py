@@ -31,10 +31,12 @@ class LogEntry:
 
 @dataclass
 class Update:
-    """What is new: evaluated rounds, and log entries. After a resumption the rounds start over."""
+    """What is new: evaluated rounds, and log entries. If it `starts_over`, the run has been resumed, and
+    these take the place of all earlier ones."""
 
     rounds: list[Evaluation] = field(default_factory=list)
     log: list[LogEntry] = field(default_factory=list)
+    starts_over: bool = False
 
 
 def _entry(line: str) -> LogEntry | None:
@@ -75,7 +77,7 @@ class Follower:
         ended, update = EndedRun.of(self.folder), Update()
         for entry in filter(None, map(_entry, self._log.lines())):
             if entry.fields.get("event") == "resumed":  # What came before is another run's story.
-                update.log.clear()
+                update = Update(starts_over=True)
                 self._start_over()
             update.log.append(entry)
         update.rounds = self._metrics.read()
@@ -87,7 +89,8 @@ class Follower:
                 ended.check(self.folder.log_file)
             with noted_in(in_metrics, InputError):
                 ended.check_metrics(self.latest)
-            update = Update([] if in_metrics else update.rounds, [] if in_log else update.log)
+            update.rounds = [] if in_metrics else update.rounds
+            update.log = [] if in_log else update.log
             update.log += [LogEntry(time(), "warning", flaw) for flaw in (*in_log, *in_metrics)]
         return update
 

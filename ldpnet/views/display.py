@@ -32,6 +32,8 @@ class Display:
         self.output.console().print(describe_summary(summary, folder), soft_wrap=not self.output.isatty())
 
     def show(self, board: Board, update: Update) -> None:
+        if update.starts_over:
+            self._shown_tenth = -1
         for entry in update.log:
             if entry.level != "error":
                 self.entry(entry)

@@ -48,7 +48,8 @@ class Standing:
     def under_way(cls, folder: RunFolder, manifest: Manifest, latest: Evaluation | None) -> Self:
         """Or killed: the forecast for all the planned rounds, raised to whatever the run has stated."""
         agents, guarantee = list(manifest.forecast.agents), manifest.forecast.guarantee
-        exposed = dict.fromkeys([*manifest.exposed, *exposed_agents(folder)], EXPOSED)
+        failed = (*manifest.exposed, *exposed_agents(folder))
+        exposed = {index: EXPOSED for index in failed if not agents[index].hostile}
         tallied = shown_losses(latest, agents) if latest else []
         is_past_forecast = False
         for index, floor in (*enumerate(manifest.stated), *enumerate(tallied), *exposed.items()):

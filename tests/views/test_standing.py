@@ -101,6 +101,21 @@ def test_the_player_and_a_plain_watch_show_an_exposure_without_a_summary(tmp_pat
     assert "no guarantee for agents 3" in invoke("watch", tmp_path).stderr
 
 
+def test_a_hostile_agents_failure_exposes_nobody(tmp_path):
+    failed(tmp_path, revealing=True, byzantine={"agents": [3]})
+    killed(tmp_path)
+    assert replayed(tmp_path, 29, "delta")[3] is None
+
+
+@pytest.mark.parametrize("damage", [{"exposed": [9]}, {"stated": [{"delta": 0.1, "bound": 0.1}] * 6}])
+def test_losses_of_agents_that_a_run_lacks_are_refused(tmp_path, damage):
+    ldpnet.run(NOISY, engine="inline", out=tmp_path)
+    killed(tmp_path)
+    manifest = tmp_path / "run.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | damage))
+    assert "do not fit its agents" in invoke("replay", tmp_path).stderr
+
+
 def test_a_resumed_run_never_gives_an_exposed_agent_a_delta_again(tmp_path):
     failed(tmp_path, revealing=True, trace="none")
     killed(tmp_path)
@@ -146,15 +161,19 @@ def test_an_open_page_on_privacy_learns_of_an_exposure(tmp_path):
         assert "no guarantee for agents 3" in asyncio.run(drive(watched(tmp_path)))
 
 
-def test_a_watch_follows_a_run_into_its_extension(tmp_path):
+@pytest.mark.parametrize("torn", ["", '{"time": 17'])
+def test_a_watch_follows_a_run_into_its_extension(tmp_path, torn):
     ldpnet.run(NOISY, engine="inline", out=tmp_path)
     killed(tmp_path)
+    with (tmp_path / "log.jsonl").open("a") as log:
+        log.write(torn)
     with RunFolder.open(tmp_path).locked():
         (scene := Following(Follower(RunFolder.open(tmp_path)))).advance()
     result = ldpnet.resume(tmp_path, rounds=90, engine="inline")
     killed(tmp_path)
     scene.advance()
     assert (scene.total, [own.round for own in scene.evaluations]) == (90, list(range(0, 91, 10)))
+    assert sum("started" in event.words for event in scene.events) == 1
     assert scene.standing.guarantee.delta == pytest.approx(result.guarantee.delta)
 
 

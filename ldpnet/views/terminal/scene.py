@@ -131,9 +131,9 @@ class Scene:
 
     def absorb(self, update: Update) -> None:
         """What the folder has gained."""
-        if update.rounds:
-            kept = bisect_left(self.evaluations, update.rounds[0].round, key=lambda own: own.round)
-            self.evaluations[kept:] = update.rounds
+        if update.starts_over:
+            self.evaluations, self.events, self._started = [], [], None
+        self.evaluations += update.rounds
         self.events += map(self._event_of, update.log)
         self.events.sort(key=lambda event: event.round)
         if self.follower and (update.rounds or update.log or self.follower.summary):
