@@ -167,12 +167,11 @@ def watch(folder: Path, log_format: str) -> None:
     if follower.summary is None:
         for line in closing_words(follower.folder):
             text.stderr().line(line)
-    if follower.summary is None and follower.other_host:
-        raise RunError(
-            f"the run in {folder} has no summary, and for two minutes no sign of life has come from "
-            f"{follower.other_host}, where it ran"
-        )
-    if follower.summary is None:
+        if follower.other_host:
+            raise RunError(
+                f"the run in {folder} has no summary, and for two minutes no sign of life has come from "
+                f"{follower.other_host}, where it ran"
+            )
         raise RunError(f"the run in {folder} was killed before it could write a summary")
     display.summary(follower.summary, str(folder))
     if follower.summary.status == "failed":

@@ -7,12 +7,11 @@ import json
 
 import numpy as np
 import pytest
+from mishaps import failed, killed
 from support import SMALL, invoke
 from terminal import screens, watched
 
 import ldpnet
-from ldpnet.agents.group import Group
-from ldpnet.errors import AgentError
 from ldpnet.runtime.engines.exposure import note_exposure
 from ldpnet.store.folder import RunFolder
 from ldpnet.store.follow import Follower
@@ -27,29 +26,6 @@ NOISY = SMALL | {
     "mechanism": {"kind": "gaussian", "noise": 0.5},
     "monitor": {"every": 10},
 }
-
-
-def failed(folder, revealing, **settings):
-    """At agent 3, in round 30."""
-    advance = Group.advance
-
-    def failing(group):
-        if group.round == 30:
-            raise AgentError(3, 30, "a bad record", revealing)
-        advance(group)
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(ldpnet.RunError) as failure:
-        patch.setattr(Group, "advance", failing)
-        ldpnet.run(NOISY | settings, engine="inline", out=folder)
-    return failure.value.result
-
-
-def killed(folder, at=None):
-    """As if before it had written a summary, or evaluated round `at`."""
-    (folder / "summary.json").unlink()
-    if at:
-        rows = (folder / "metrics.csv").read_text()
-        (folder / "metrics.csv").write_text(rows[: rows.index(f"\n{at},") + 1])
 
 
 def replayed(folder, round_, name):
@@ -82,7 +58,7 @@ def short_stream(tmp_path, noise):
 
 @pytest.mark.parametrize("revealing", [False, True])
 def test_the_last_line_of_a_failed_run_has_the_summarys_figures(tmp_path, revealing):
-    agents = failed(tmp_path, revealing).summary["agents"]
+    agents = failed(NOISY, tmp_path, revealing).summary["agents"]
     for name in ("delta", "epsilon"):
         assert replayed(tmp_path, 30, name) == [agent[name] for agent in agents]
 
@@ -95,14 +71,14 @@ def test_a_line_has_no_delta_for_rounds_that_a_killed_run_never_tallied(tmp_path
 
 
 def test_the_player_and_a_plain_watch_show_an_exposure_without_a_summary(tmp_path):
-    failed(tmp_path, revealing=True)
+    failed(NOISY, tmp_path, revealing=True)
     killed(tmp_path)
     assert (players_deltas(tmp_path)[-1] == 1).tolist() == [False, False, False, True, False]
     assert "no guarantee for agents 3" in invoke("watch", tmp_path).stderr
 
 
 def test_a_hostile_agents_failure_exposes_nobody(tmp_path):
-    failed(tmp_path, revealing=True, byzantine={"agents": [3]})
+    failed(NOISY | {"byzantine": {"agents": [3]}}, tmp_path, revealing=True)
     killed(tmp_path)
     assert replayed(tmp_path, 29, "delta")[3] is None
 
@@ -117,7 +93,7 @@ def test_losses_of_agents_that_a_run_lacks_are_refused(tmp_path, damage):
 
 
 def test_a_resumed_run_never_gives_an_exposed_agent_a_delta_again(tmp_path):
-    failed(tmp_path, revealing=True, trace="none")
+    failed(NOISY | {"trace": "none"}, tmp_path, revealing=True)
     killed(tmp_path)
     deltas = ldpnet.resume(tmp_path, engine="inline").metrics["delta"]
     assert (deltas[3:, 3] == 1).all() and (deltas[:, :3] < 1).all()

@@ -7,12 +7,11 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from mishaps import failed, killed
 from support import SMALL, invoke
 from terminal import paused, screens, watched
 
 import ldpnet
-from ldpnet.agents.group import Group
-from ldpnet.errors import AgentError
 from ldpnet.runtime.engines.health import Vitals
 from ldpnet.runtime.engines.workloads import Workloads
 from ldpnet.store.folder import RunFolder
@@ -37,6 +36,7 @@ FAULTY = SMALL | {
         "outages": [{"start": 120, "stop": 130, "agents": [NAMES[1]]}],
     },
 }
+FAULTLESS = FAULTY | {"monitor": {"every": 25}, "faults": {}}
 
 
 @pytest.fixture(scope="module")
@@ -161,23 +161,8 @@ def test_playing_follows_the_speed_and_stops_at_the_end(faulty, monkeypatch):
     assert (reached, head.is_playing) == ([40, 160, 399], False)
 
 
-def failed(folder, monkeypatch, revealing):
-    """At the fourth agent, in round 30. The last evaluation is that of round 25."""
-    advance = Group.advance
-
-    def failing(group):
-        if group.round == 30:
-            raise AgentError(3, 30, "a bad record", revealing)
-        advance(group)
-
-    monkeypatch.setattr(Group, "advance", failing)
-    with pytest.raises(ldpnet.RunError) as failure:
-        ldpnet.run(FAULTY | {"monitor": {"every": 25}, "faults": {}}, engine="inline", out=folder)
-    return failure.value.result
-
-
-def test_a_failure_is_an_event_and_its_last_rounds_have_the_summarys_delta(tmp_path, monkeypatch):
-    result, head = failed(tmp_path, monkeypatch, revealing=False), paused(tmp_path)
+def test_a_failure_is_an_event_and_its_last_rounds_have_the_summarys_delta(tmp_path):
+    result, head = failed(FAULTLESS, tmp_path, revealing=False), paused(tmp_path)
     head.sought = "failure"
     assert visited(head, True) == [30]
     (scene := Following(Follower(RunFolder.open(tmp_path)))).advance()
@@ -185,10 +170,10 @@ def test_a_failure_is_an_event_and_its_last_rounds_have_the_summarys_delta(tmp_p
 
 
 @pytest.mark.parametrize("has_summary", [True, False])
-def test_an_agent_that_gave_a_record_away_has_no_guarantee_in_any_view(tmp_path, monkeypatch, has_summary):
-    name = text.safe(failed(tmp_path, monkeypatch, revealing=True).agents[3])
+def test_an_agent_that_gave_a_record_away_has_no_guarantee_in_any_view(tmp_path, has_summary):
+    name = text.safe(failed(FAULTLESS, tmp_path, revealing=True).agents[3])
     if not has_summary:
-        (tmp_path / "summary.json").unlink()
+        killed(tmp_path)
     overview, words = screens(watched(tmp_path), "x", "p")
     assert f"No guarantee for {name}" in overview and f"no guarantee for agents {name}" in words
     assert [line.split()[0] for line in overview.splitlines()[10:] if "no guarantee" in line] == [name]
